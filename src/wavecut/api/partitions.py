@@ -1,0 +1,76 @@
+"""The superpixel functions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from wavecut.base.checks import real_number, thread_count
+from wavecut.inputs.counts import as_count, as_seeds
+from wavecut.inputs.images import as_raster, as_values
+from wavecut.partition.multiscale import multiscale_superpixels
+
+DEFAULT_COMPACTNESS = 10.0
+
+
+def superpixels(
+    image: Any,
+    n_segments: int | None = None,
+    *,
+    compactness: float = DEFAULT_COMPACTNESS,
+    mask: Any = None,
+    seeds: Any = None,
+    channel_axis: int | None = -1,
+    color: bool | None = None,
+    value_range: Sequence[float] | None = None,
+    spacing: Sequence[float] | None = None,
+    threads: int | None = None,
+) -> np.ndarray:
+    """Divide an image into exactly `n_segments` connected superpixels.
+
+    Fronts march over a small copy of the image, their regions merge down to the count, and the
+    borders then settle at each size up to the full one.
+
+    Parameters
+    ----------
+    image : array-like or PIL image
+        Grey, colour or many bands, of any real type; or a volume. Masked and NaN pixels get 0.
+    n_segments : int, optional
+        The count. By default 400: fewer on a tiny image, more if the mask has more islands.
+    compactness : float
+        Higher gives rounder superpixels, and lower follows colour more closely. It means the
+        same for every type and range of input.
+    mask : array-like, optional
+        Non-zero on the pixels to divide.
+    seeds : (K, ndim) array-like, optional
+        Points in array order, in place of `n_segments`. Seed `i` lies in label `i + 1`.
+    channel_axis : int or None
+        Where the channels are; None for a grey volume. A 2-D array is always grey.
+    color : bool, optional
+        Whether the first three channels are sRGB. By default they are if there are 3 or 4.
+    value_range : (low, high), optional
+        The values of black and white. By default uint8 spans 0 to 255, and any other type the
+        range of its valid pixels without outliers.
+    spacing : sequence of float, optional
+        The size of a pixel along each axis.
+    threads : int, optional
+        At most this many; by default every core. The result does not depend on it.
+
+    Returns
+    -------
+    labels : int32 array
+        `1..n_segments`, each 4-connected (6-connected in a volume), and 0 where masked.
+
+    Examples
+    --------
+    >>> import numpy as np, wavecut
+    >>> image = np.random.default_rng(0).random((60, 80, 3))
+    >>> int(wavecut.superpixels(image, 75).max())
+    75
+    """
+    weight = DEFAULT_COMPACTNESS / real_number("compactness", compactness, 1e-3, 1e6)
+    threads = thread_count(threads)
+    raster = as_raster(as_values(image, channel_axis, mask), color, value_range, spacing)
+    points = None if seeds is None else as_seeds(seeds, n_segments, raster)
+    count = as_count(n_segments, raster) if points is None else len(points)
+    return multiscale_superpixels(raster, count, points, weight, threads)

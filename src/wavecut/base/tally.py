@@ -1,0 +1,46 @@
+"""Counting pairs of labels: the borders between regions, or the overlaps of two label arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecut.base.jit import at, kernel
+
+
+class Tally(NamedTuple):
+    """Distinct pairs in the order of their first appearance, and the total of each."""
+
+    pairs: np.ndarray
+    totals: np.ndarray
+
+
+def tally(entries: np.ndarray) -> Tally:
+    """Sum int32 rows of (one, other, amount) by pair, overwriting them."""
+    found = _tally(entries, np.zeros(2 << len(entries).bit_length(), np.uint32))
+    return Tally(entries[:found, :2].copy(), entries[:found, 2].copy())
+
+
+@kernel
+def _tally(entries: np.ndarray, slots: np.ndarray) -> int:
+    """`slots` is a hash table of row numbers plus one, with linear probing."""
+    found = 0
+    for index in range(len(entries)):
+        one, other, amount = entries[index, 0], entries[index, 1], entries[index, 2]
+        slot = (one * 0x2545F4914F6CDD1D + other) * 0x5851F42D4C957F2D >> 32
+        while True:
+            slot &= slots.size - 1
+            row = slots[at(slot)] - 1
+            if row < 0:
+                entries[at(found), 0], entries[at(found), 1], entries[at(found), 2] = (
+                    one,
+                    other,
+                    amount,
+                )
+                found += 1
+                slots[at(slot)] = found
+                break
+            if (entries[at(row), 0] == one) & (entries[at(row), 1] == other):
+                entries[at(row), 2] += amount
+                break
+            slot += 1
+    return found

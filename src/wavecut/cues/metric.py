@@ -1,0 +1,132 @@
+"""How far apart two pixels are: a linear map from their bands to features, fitted to the image.
+
+A metric is a float32 array with a 3x3 matrix for each group of three bands. sRGB values are
+already close to perceptually even, so opponent axes score as well as CIELAB. Being linear, they
+commute with shrinking, and are paid for only at the pixels that a kernel looks at.
+"""
+
+import numpy as np
+
+from wavecut.base.jit import at, formula, kernel
+from wavecut.cues.pyramid import Level
+from wavecut.cues.vectors import Triple, difference, dot, squared_norm
+
+Matrix = tuple[Triple, Triple, Triple]
+
+# The constants are tuned on BSDS500 train; see `training/tune.py`.
+#: Lightness, red-green and yellow-blue. A step in hue marks a true border more often.
+OPPONENT = np.array([[0.30, 0.59, 0.11], [1, -1, 0], [0.5, 0.5, -1]]) * [[0.018], [0.045], [0.035]]
+#: Three equal plain bands weigh as their lightness would.
+PLAIN = np.eye(3) * 0.0104
+#: How fully directions in which nearby pixels vary much are damped: 0 not at all, 1 to equality.
+WHITENING = 0.7
+#: The share of the mean variance added to each direction's, so that a faint one stays faint.
+VARIANCE_FLOOR = 0.05
+#: How fully an image's contrast is brought to the usual: 0 not at all, 1 exactly.
+ADAPTATION = 0.8
+USUAL_CONTRAST = 0.47
+FAINTEST_CONTRAST = 0.02
+
+
+def fit_metric(level: Level, color: bool, weight: float) -> np.ndarray:
+    """A metric under which the nearby pixels of a small image differ evenly in each direction."""
+    axes = np.empty((level.pixels.shape[-1] // 3, 3, 3))
+    axes[:] = PLAIN
+    axes[:color] = OPPONENT
+    scatter = np.zeros_like(axes)
+    _add_scatter(level.pixels, level.valid, axes, scatter)
+    variances, directions = np.linalg.eigh(scatter)
+    metric = np.empty(axes.shape, np.float32)
+    _whiten(axes, variances, directions, WHITENING, VARIANCE_FLOOR, metric)
+    contrast = max(_mean_step(level.pixels, level.valid, metric), FAINTEST_CONTRAST)
+    metric *= weight * (USUAL_CONTRAST / contrast) ** ADAPTATION
+    return metric
+
+
+def features_of(level: Level, metric: np.ndarray) -> np.ndarray:
+    """Every pixel's features, on the framed grid."""
+    features = np.empty((level.grid.size, level.pixels.shape[-1]), np.float32)
+    _project(metric, level.pixels, level.grid.starts, features)
+    return features
+
+
+@formula
+def matrix_of(metric: np.ndarray, group: int) -> Matrix:
+    """One group's matrix as values, which stay in registers through a loop."""
+    m = metric[group]
+    return (m[0, 0], m[0, 1], m[0, 2]), (m[1, 0], m[1, 1], m[1, 2]), (m[2, 0], m[2, 1], m[2, 2])
+
+
+@formula
+def mixed(matrix: Matrix, bands: Triple) -> Triple:
+    """The features of three bands."""
+    return dot(matrix[0], bands), dot(matrix[1], bands), dot(matrix[2], bands)
+
+
+@formula
+def _partner(
+    pixels: np.ndarray, valid: np.ndarray, row: int, x: int
+) -> tuple[tuple[int, int], bool]:
+    """A pixel two away, across and down in turn, and whether the two are valid."""
+    turn = (row + x) & 2
+    place = min(row + turn, len(pixels) - 1), min(x + 2 - turn, pixels.shape[1] - 1)
+    return place, valid.size == 0 or valid[row, x] & valid[place]
+
+
+@kernel
+def _add_scatter(pixels: np.ndarray, valid: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
+    for row in range(0, len(pixels), 2):
+        for x in range(0, pixels.shape[1], 2):
+            partner, usable = _partner(pixels, valid, row, x)
+            for group in range(len(axes) * usable):
+                step = difference(pixels[row, x, 3 * group :], pixels[partner][3 * group :])
+                step = mixed(matrix_of(axes, group), step)
+                for one in range(3):
+                    for other in range(3):
+                        out[group, one, other] += step[one] * step[other]
+
+
+@kernel
+def _whiten(
+    axes: np.ndarray,
+    variances: np.ndarray,
+    directions: np.ndarray,
+    power: float,
+    floor: float,
+    out: np.ndarray,
+) -> None:
+    mean = 1e-12
+    for variance in variances.flat:
+        mean += variance / variances.size
+    for group, direction, band in np.ndindex(out.shape):
+        along = 0.0
+        for axis in range(3):
+            along += directions[group, axis, direction] * axes[group, axis, band]
+        out[group, direction, band] = along * (variances[group, direction] / mean + floor) ** (
+            -power / 2
+        )
+
+
+@kernel
+def _mean_step(pixels: np.ndarray, valid: np.ndarray, metric: np.ndarray) -> float:
+    total, count = 0.0, 0
+    for row in range(0, len(pixels), 2):
+        for x in range(0, pixels.shape[1], 2):
+            partner, usable = _partner(pixels, valid, row, x)
+            square = np.float32(0)
+            for group in range(len(metric) * usable):
+                step = difference(pixels[row, x, 3 * group :], pixels[partner][3 * group :])
+                square += squared_norm(mixed(matrix_of(metric, group), step))
+            total, count = total + np.sqrt(square), count + usable
+    return total / max(count, 1)
+
+
+@kernel
+def _project(metric: np.ndarray, pixels: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
+    for group in range(len(metric)):
+        matrix, band = matrix_of(metric, group), 3 * group
+        for row, start in enumerate(starts):
+            for x in range(pixels.shape[1]):
+                pixel, feature = pixels[row, x, band:], out[at(start + x), band:]
+                values = np.float32(pixel[0]), np.float32(pixel[1]), np.float32(pixel[2])
+                feature[0], feature[1], feature[2] = mixed(matrix, values)

@@ -1,0 +1,1 @@
+"""From labels to the graph of their regions."""

@@ -1,0 +1,168 @@
+"""Whatever a caller calls an image, as checked values or as a `Raster`."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wavecut.base.checks import real_number, whole_number
+from wavecut.base.limits import check_size
+from wavecut.cues.raster import Raster, to_pixels
+
+#: No camera has more channels than this, and hardly an image is as narrow.
+FEW = 4
+#: An axis longer than this is more likely space than bands, if another is far shorter.
+MANY = 16
+
+
+class Values(NamedTuple):
+    """An image's own numbers, bands last, and which pixels count (None for all)."""
+
+    values: np.ndarray
+    valid: np.ndarray | None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[:-1]
+
+
+def as_array(name: str, thing: Any) -> np.ndarray:
+    """An array of real numbers, which stays masked if it was."""
+    if isinstance(thing, str | bytes) or hasattr(thing, "__fspath__"):
+        raise TypeError(f"{name} must be an array, not a path: read the file first")
+    if hasattr(thing, "detach"):  # NumPy cannot see a tensor that tracks gradients.
+        thing = thing.detach()
+    array = thing if isinstance(thing, np.ma.MaskedArray) else np.asarray(thing)
+    if array.dtype.kind not in "buif":
+        raise TypeError(
+            f"{name} must be an array of real numbers, not {array.dtype} ({type(thing).__name__})"
+        )
+    return array
+
+
+def as_values(image: Any, channel_axis: int | None = -1, mask: Any = None) -> Values:
+    """Check an image, and gather its masks: `mask`, its own, and values that are not finite."""
+    pillow = sys.modules.get("PIL.Image")
+    if pillow and isinstance(image, pillow.Image):
+        from wavecut.inputs.pillow import to_array
+
+        check_size(image.size)
+        image, channel_axis = to_array(image), -1
+    array = _bands_last(as_array("image", image), channel_axis)
+    if array.size == 0:
+        raise ValueError(f"the image is empty: its shape is {np.shape(image)}")
+    check_size(array.shape[:-1], array.shape[-1])
+    values = np.ma.getdata(array)
+    hidden = [] if np.ma.getmask(array) is np.ma.nomask else [_any_band(np.ma.getmaskarray(array))]
+    if values.dtype.kind == "f" and not (np.isfinite(values.min()) and np.isfinite(values.max())):
+        hidden.append(_any_band(~np.isfinite(values)))
+    if (nodata := _declared_nodata(image)) is not None:
+        hidden.append(nodata_pixels(values, nodata))
+    if mask is not None:
+        hidden.append(~as_mask(mask, values.shape[:-1]))
+    valid = ~np.logical_or.reduce(hidden) if hidden else None
+    if values.dtype == bool:
+        values = values * np.uint8(255)
+    return Values(values, None if valid is None or valid.all() else valid)
+
+
+def _declared_nodata(image: Any) -> Any:
+    """As xarray carries it from a raster file."""
+    attributes = getattr(image, "attrs", {})
+    return attributes.get("_FillValue", attributes.get("nodata"))
+
+
+def nodata_pixels(values: np.ndarray, nodata: float) -> np.ndarray:
+    """Where any band has the nodata value; or every band, for 0 and 255, which colours hold too."""
+    with np.errstate(over="ignore"):
+        return ~_any_band(values != nodata) if nodata in (0, 255) else _any_band(values == nodata)
+
+
+def _any_band(flags: np.ndarray) -> np.ndarray:
+    if flags.shape[-1] > MANY:
+        return np.asarray(flags.any(axis=-1))
+    found = flags[..., 0].copy()
+    for band in range(1, flags.shape[-1]):  # Many times faster than reducing a short last axis.
+        found |= flags[..., band]
+    return found
+
+
+def as_mask(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """True where `mask` is non-zero."""
+    array = np.ma.filled(as_array("mask", mask), 0)
+    if array.shape != shape:
+        raise ValueError(f"mask has shape {array.shape}, but the image's pixels have shape {shape}")
+    return np.asarray((array != 0) & (array == array))
+
+
+def _bands_last(array: np.ndarray, channel_axis: int | None) -> np.ndarray:
+    shape = array.shape
+    if not 2 <= array.ndim <= (3 if channel_axis is None else 4):
+        raise ValueError(
+            f"the image has shape {shape}: expected (height, width) or (depth, height, width), "
+            "with an axis of channels unless channel_axis is None"
+        )
+    if array.ndim == 2:
+        return array[..., None]
+    if channel_axis is None:
+        if shape[-1] in (3, 4) and min(shape[:-1]) > MANY:
+            raise ValueError(
+                f"shape {shape} looks like a colour image, not a volume: leave channel_axis out"
+            )
+        return array[..., None]
+    axis = whole_number("channel_axis", channel_axis, -array.ndim, array.ndim - 1)
+    if axis == -1 and _looks_band_first(shape):
+        raise ValueError(
+            f"shape {shape} does not look as if its channels were last: pass channel_axis=0 if they "
+            f"are first, channel_axis=None for a volume, or channel_axis={array.ndim - 1} if there "
+            f"really are {shape[-1]}; a batch goes one image at a time"
+        )
+    if shape[axis] > MANY and shape[-1] <= FEW:
+        raise ValueError(
+            f"shape {shape} looks as if its channels were last: leave channel_axis out"
+        )
+    return np.moveaxis(array, axis, -1) if axis % array.ndim < array.ndim - 1 else array
+
+
+def _looks_band_first(shape: tuple[int, ...]) -> bool:
+    first, (height, width) = min(shape[:-2]), shape[-2:]
+    if min(height, width) <= FEW:
+        return False
+    return first <= FEW or (
+        width > MANY and (2 * first <= min(height, width) or height == width != first)
+    )
+
+
+def as_raster(
+    image: Values,
+    color: bool | None = None,
+    value_range: Sequence[float] | None = None,
+    spacing: Sequence[float] | None = None,
+) -> Raster:
+    """Bring checked values to 8 bits."""
+    values, valid = image
+    if valid is not None and not valid.any():
+        raise ValueError("no pixel is left to segment: all are masked, transparent, nodata or NaN")
+    bands = values.shape[-1]
+    if color and bands == 2:
+        raise ValueError("color=True needs a grey image or at least three channels, not two")
+    color = bands == 1 or bool(bands in (3, 4) if color is None else color)
+    steps = (1.0,) * len(image.shape) if spacing is None else _as_spacing(spacing, len(image.shape))
+    limits = None if value_range is None else _as_range(value_range)
+    return Raster(to_pixels(values, valid, color, limits), valid, color, steps)
+
+
+def _as_spacing(spacing: Sequence[float], ndim: int) -> tuple[float, ...]:
+    if np.shape(spacing) != (ndim,):
+        raise ValueError(f"spacing must have {ndim} numbers, one for each axis, not {spacing!r}")
+    steps = [real_number("spacing", step, 1e-30, 1e30) for step in spacing]
+    if max(steps) > 1e4 * min(steps):
+        raise ValueError(f"spacing's steps may differ by a factor of 10,000 at most: {spacing!r}")
+    return tuple(step / min(steps) for step in steps)
+
+
+def _as_range(value_range: Sequence[float]) -> tuple[float, float]:
+    if np.shape(value_range) != (2,) or not -np.inf < value_range[0] < value_range[1] < np.inf:
+        raise ValueError(f"value_range must be (low, high) with low < high, not {value_range!r}")
+    return float(value_range[0]), float(value_range[1])

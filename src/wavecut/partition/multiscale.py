@@ -1,0 +1,154 @@
+"""The default superpixels: march on a small copy, merge to the count, and settle up to full size."""
+
+import functools
+import itertools
+import math
+
+import numpy as np
+
+from wavecut.base.grid import Grid
+from wavecut.base.runs import Runs, runs_of
+from wavecut.cues.metric import features_of, fit_metric
+from wavecut.cues.pyramid import Level, pyramid
+from wavecut.cues.raster import Raster
+from wavecut.cues.roughness import log_roughness
+from wavecut.partition.enlarging import enlarge
+from wavecut.partition.marching import Fronts, march, open_fronts, plant
+from wavecut.partition.merging import Regions, merge
+from wavecut.partition.seeding import grid_seeds, spread_seeds
+from wavecut.partition.settling import Appeal, pack, settle
+from wavecut.partition.velocities import Quadratic
+
+# The constants are tuned on BSDS500 train; see `training/tune.py`.
+#: The image is halved while a superpixel stays this wide, and this many pixels remain.
+NARROWEST = 2.8
+FEWEST_PIXELS = 5000
+#: The march makes a piece for this many pixels, and at least this many for each superpixel.
+PIXELS_PER_PIECE = 6
+PIECES_PER_SUPERPIXEL = 3
+#: Slowness is 1 + GAIN * distance ** 2.
+GAIN = 40.0
+#: What merging weighs beside colour: position, in superpixel widths, and roughness.
+POSITION_WEIGHT = 0.25
+ROUGHNESS_WEIGHT = 0.45
+ROUGHNESS_FLOOR = 4.0
+#: Pieces under this share of the mean superpixel merge first, which prevents specks.
+SMALL = 0.17
+#: The distance in features that one neighbour outweighs, at full size and below it.
+SMOOTHNESS = 0.1
+COARSE_SMOOTHNESS = 0.08
+#: Colour counts for less in superpixels narrower than this, whose borders would turn ragged.
+FULL_WIDTH = 19.0
+NARROW_POWER = 0.4
+
+
+def multiscale_superpixels(
+    raster: Raster, count: int, seeds: np.ndarray | None, weight: float, threads: int
+) -> np.ndarray:
+    """Exactly `count` connected superpixels, one for each of `seeds` if those are given.
+
+    `weight` scales colour against shape. Every island must have a seed, or room in the count.
+    """
+    ndim = len(raster.shape)
+    every = pyramid(raster, max(FEWEST_PIXELS, count * NARROWEST**ndim), threads)
+    levels = list(itertools.takewhile(lambda level: _keeps_apart(level, seeds), every))
+    coarsest = levels[-1]
+    weight *= min((levels[0].area / count) ** (1 / ndim) / FULL_WIDTH, 1) ** NARROW_POWER
+    metric = fit_metric(coarsest, raster.color, weight)
+    labels, pieces = _grow(levels, metric, count, seeds)
+    means = pieces.means(coarsest.pixels)
+    palette = pack(means)
+    for depth, level in reversed(list(enumerate(levels))):
+        if level is not coarsest:
+            labels = enlarge(labels, levels[depth + 1], level, threads)
+        pins = np.zeros(len(means), np.int64)
+        if seeds is not None:
+            pins[1:] = level.grid.locate(seeds // level.scale)
+        appeal = Appeal(metric, palette, COARSE_SMOOTHNESS if depth else SMOOTHNESS, pins)
+        settle(level, labels, appeal, threads)
+    labels = levels[0].grid.unframe(labels)
+    if raster.valid is None or len(levels) == 1:
+        return labels
+    features = np.einsum("gij,lgj->lgi", metric, means.reshape(len(means), -1, 3))
+    return reconnect(labels, features.reshape(means.shape), raster.spacing, count, seeds)
+
+
+def _keeps_apart(level: Level, seeds: np.ndarray | None) -> bool:
+    return seeds is None or np.unique(level.grid.locate(seeds // level.scale)).size == len(seeds)
+
+
+@functools.lru_cache(maxsize=8)
+def _regular_starts(grid: Grid, spacing: tuple[float, ...], count: int) -> np.ndarray:
+    return grid.locate(grid_seeds(grid.shape, spacing, count))
+
+
+def _grow(
+    levels: list[Level], metric: np.ndarray, count: int, seeds: np.ndarray | None
+) -> tuple[np.ndarray, Runs]:
+    """The superpixels on the last level: framed, and as runs."""
+    level = levels[-1]
+    grid, area = level.grid, level.area
+    wanted = min(max(PIECES_PER_SUPERPIXEL * count, int(area / PIXELS_PER_PIECE)), area)
+    if seeds is not None:
+        starts = grid.locate(seeds // level.scale)
+    elif level.mask is None:
+        starts = _regular_starts(grid, level.spacing, wanted)
+    else:
+        starts = grid.locate(spread_seeds(grid.shape, level.mask, level.spacing, wanted))
+    fronts = _march_from(starts, level, metric)
+    pieces = runs_of(grid.inside(fronts.labels), len(starts))
+    if len(starts) == count:
+        return fronts.labels, pieces
+    traits = _traits(pieces, level.spacing, area / count)
+    traits[:, -1:] = ROUGHNESS_WEIGHT * log_roughness(levels, pieces, ROUGHNESS_FLOOR)
+    regions = Regions(fronts.centres, traits, fronts.sizes, np.zeros(len(traits), bool))
+    numbers = merge(regions, pieces.borders().pairs, count, SMALL * area / count).numbers
+    return numbers.take(fronts.labels), pieces.relabelled(numbers)
+
+
+def _march_from(starts: np.ndarray, level: Level, metric: np.ndarray) -> Fronts:
+    features = features_of(level, metric)
+    fronts = open_fronts(level.grid, level.mask, features.shape[1], len(starts))
+    plant(fronts, features, starts)
+    velocity = Quadratic(np.float32(1), np.float32(GAIN))
+    march(level.grid, features, fronts, starts, velocity, level.spacing, running=True, precision=2)
+    return fronts
+
+
+def _traits(pieces: Runs, spacing: tuple[float, ...], mean_size: float) -> np.ndarray:
+    """The pieces' weighted positions, and a last column of zeros."""
+    width = (mean_size * math.prod(spacing)) ** (1 / len(spacing))
+    traits = np.zeros((pieces.highest + 1, len(spacing) + 1), np.float32)
+    for axis, positions in enumerate(pieces.centroids().T):
+        traits[:, axis] = positions * (POSITION_WEIGHT * spacing[axis] / width)
+    return traits
+
+
+def reconnect(
+    labels: np.ndarray,
+    means: np.ndarray,
+    spacing: tuple[float, ...],
+    count: int,
+    seeds: np.ndarray | None,
+) -> np.ndarray:
+    """Part the superpixels that a mask cuts at full size, and merge back down to `count`."""
+    runs = runs_of(labels, count)
+    pieces = runs.pieces()
+    if pieces.highest == count:
+        return labels
+    origins = np.zeros(pieces.highest + 1, np.intp)
+    origins[pieces.labels] = runs.labels
+    sizes = pieces.sizes().astype(np.float32)
+    mean_size = float(sizes[1:].sum()) / count
+    seeded = np.zeros(len(sizes), bool)
+    if seeds is not None:
+        seeded[pieces.label_at(seeds)] = True
+    regions = Regions(
+        means.astype(np.float32)[origins], _traits(pieces, spacing, mean_size), sizes, seeded
+    )
+    pieces = pieces.relabelled(
+        merge(regions, pieces.borders().pairs, count, SMALL * mean_size).numbers
+    )
+    if seeds is not None:
+        pieces = pieces.relabelled(np.argsort(np.r_[0, pieces.label_at(seeds)]).astype(np.int32))
+    return pieces.paint()

@@ -1,0 +1,211 @@
+"""Settling borders: a border pixel joins the neighbouring region that suits it better.
+
+A pixel moves only if its region stays connected without it, so the number of regions and
+their connectivity never need repair. Rows that do not touch are settled independently, which
+makes the result the same on any number of threads.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecut.base.grid import Steps
+from wavecut.base.jit import at, formula, kernel, pick
+from wavecut.base.threads import share_in_turn
+from wavecut.cues.metric import Matrix, matrix_of, mixed
+from wavecut.cues.pyramid import Level
+from wavecut.cues.vectors import Triple, squared_norm
+
+
+#: Vector loops run over a whole number of these, so that they have no slow remainder.
+_LANES = 16
+_FIELDS = np.array([1, 1 << 10, 1 << 20], np.int32)
+
+
+class Appeal(NamedTuple):
+    """What draws a pixel to a region: the region's mean, and its share of the neighbours."""
+
+    metric: np.ndarray
+    palette: np.ndarray  #: see `pack`
+    smoothness: float  #: the distance in features that one neighbour outweighs
+    pins: np.ndarray  #: for each label, the position of a pixel that may not leave it, or 0
+
+
+def pack(means: np.ndarray) -> np.ndarray:
+    """(labels, bands) means as (groups, labels) words: three bands of 10 bits, in quarter steps."""
+    quarters = (means * 4 + 0.5).astype(np.int32).reshape(len(means), -1, 3)
+    return np.ascontiguousarray((quarters @ _FIELDS).T)
+
+
+def settle(level: Level, labels: np.ndarray, appeal: Appeal, threads: int) -> None:
+    """Give each border pixel of the framed `labels` one chance to move."""
+    grid = level.grid
+
+    def work(rows: np.ndarray) -> None:
+        scratch = np.zeros((len(_Row._fields), grid.width + _LANES), np.int32)
+        _settle(level.pixels, labels, grid.starts, grid.steps, rows, *appeal, scratch)
+
+    share_in_turn(work, grid.phases, grid.width, threads)
+
+
+class _Row(NamedTuple):
+    """Working space for one row. The first two are by column; the rest, by border pixel."""
+
+    rivals: np.ndarray
+    leads: np.ndarray
+    columns: np.ndarray
+    margins: np.ndarray  #: the leads, and then whether the pixel would move
+    bands: np.ndarray  #: a group of three, packed
+    own_means: np.ndarray
+    rival_means: np.ndarray
+    to_own: np.ndarray  #: float32 squared distances
+    to_rival: np.ndarray
+
+
+@formula
+def _rival(labels: np.ndarray, pixel: int, steps: Steps) -> int:
+    """Another region beside the pixel, or 0. Nearly all border pixels have only one."""
+    own, rival = labels[at(pixel)], np.int32(0)
+    for step in steps:
+        for other in (labels[at(pixel + step)], labels[at(pixel - step)]):
+            rival = other if (other != own) & (other != 0) else rival
+    return rival if own else np.int32(0)
+
+
+@formula
+def _lead(labels: np.ndarray, pixel: int, steps: Steps, rival: int) -> int:
+    """By how many neighbours the rival leads: of 8 in the plane, and 2 more in a volume."""
+    own, lead, down = labels[at(pixel)], np.int32(0), steps[-2]
+    for step in (down - 1, down + 1) + steps:
+        for other in (labels[at(pixel + step)], labels[at(pixel - step)]):
+            lead = np.int32(lead + (other == rival) - (other == own))
+    return lead
+
+
+@formula
+def can_move(labels: np.ndarray, pixel: int, steps: Steps, rival: int) -> bool:
+    """Whether the pixel touches `rival`, and its own neighbours stay joined around it.
+
+    In the plane, its own 4-neighbours are one arc if they outnumber by one the corners that
+    link them. In a volume, one above or below must also link to that arc.
+    """
+    own, down = labels[at(pixel)], steps[-2]
+    ring = (-down, 1, down, -1, -down)
+    arcs, touches = 0, False
+    for side in range(4):
+        here, beside = labels[at(pixel + ring[side])], labels[at(pixel + ring[side + 1])]
+        corner = labels[at(pixel + ring[side] + ring[side + 1])]
+        arcs += (here == own) & ((corner != own) | (beside != own))
+        touches |= here == rival
+    joined = arcs == 1
+    if len(steps) == 3:
+        for layer in (pixel - steps[0], pixel + steps[0]):
+            linked = labels[at(layer)] != own
+            for step in ring:
+                linked |= (labels[at(pixel + step)] == own) & (labels[at(layer + step)] == own)
+            joined &= linked
+            touches |= labels[at(layer)] == rival
+    return joined & touches
+
+
+@formula
+def _unpack(word: int) -> Triple:
+    return (
+        np.float32(np.int32(word & 1023)),
+        np.float32(np.int32(word >> 10 & 1023)),
+        np.float32(np.int32(word >> 20)),
+    )
+
+
+@formula
+def squared_gap(matrix: Matrix, bands: int, mean: int) -> np.float32:
+    """The squared distance between a group of packed bands and its packed mean."""
+    pixel, quarters, quarter = _unpack(bands), _unpack(mean), np.float32(0.25)
+    gap = (
+        pixel[0] - quarter * quarters[0],
+        pixel[1] - quarter * quarters[1],
+        pixel[2] - quarter * quarters[2],
+    )
+    return squared_norm(mixed(matrix, gap))
+
+
+@formula
+def prefers_rival(to_own: np.float32, to_rival: np.float32, lead: int, smoothness: float) -> bool:
+    """Whether `distance - smoothness * neighbours` is less for the rival."""
+    return np.sqrt(to_rival) - np.sqrt(to_own) < np.float32(smoothness) * np.float32(lead)
+
+
+@formula
+def _find_borders(row: _Row, labels: np.ndarray, start: int, width: int, steps: Steps) -> int:
+    for x in range(width):
+        rival = _rival(labels, start + x, steps)
+        row.rivals[x], row.leads[x] = rival, _lead(labels, start + x, steps, rival)
+    found = 0
+    for x in range(width):
+        row.columns[at(found)] = x
+        found += row.rivals[x] != 0
+    return found
+
+
+@formula
+def _weigh(row: _Row, found: int, labels: np.ndarray, pixels: np.ndarray, appeal: Appeal) -> None:
+    """Look-ups have a loop of their own, because LLVM vectorises arithmetic only without them."""
+    lanes = (found + _LANES - 1) // _LANES * _LANES
+    for index in range(lanes):
+        row.to_own[index] = row.to_rival[index] = 0
+    for group in range(pixels.shape[1] // 3):
+        palette, matrix = appeal.palette[group], matrix_of(appeal.metric, group)
+        for index in range(found):
+            x = at(np.uint32(row.columns[index]))
+            row.margins[index] = row.leads[x]
+            row.own_means[index] = palette[np.uint32(labels[x])]
+            row.rival_means[index] = palette[np.uint32(row.rivals[x])]
+            bands = pixels[x, 3 * group], pixels[x, 3 * group + 1], pixels[x, 3 * group + 2]
+            row.bands[index] = bands[0] | bands[1] << 10 | bands[2] << 20
+        for index in range(lanes):
+            row.to_own[index] += squared_gap(matrix, row.bands[index], row.own_means[index])
+            row.to_rival[index] += squared_gap(matrix, row.bands[index], row.rival_means[index])
+    for index in range(lanes):
+        row.margins[index] = prefers_rival(
+            row.to_own[index], row.to_rival[index], row.margins[index], appeal.smoothness
+        )
+
+
+@formula
+def _move(
+    row: _Row, found: int, labels: np.ndarray, start: int, steps: Steps, pins: np.ndarray
+) -> None:
+    willing, columns = 0, row.bands
+    for index in range(found):
+        columns[at(willing)] = row.columns[index]
+        willing += row.margins[index]
+    for index in range(willing):
+        pixel, rival = start + columns[index], row.rivals[at(columns[index])]
+        own = labels[at(pixel)]
+        moves = can_move(labels, pixel, steps, rival) & (pins[at(own)] != pixel)
+        labels[at(pixel)] = pick(moves, rival, own)
+
+
+@kernel
+def _settle(
+    pixels: np.ndarray,
+    labels: np.ndarray,
+    starts: np.ndarray,
+    steps: Steps,
+    rows: np.ndarray,
+    metric: np.ndarray,
+    palette: np.ndarray,
+    smoothness: float,
+    pins: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    """Each loop is free of branches, and hands the next only the pixels that are still in play."""
+    appeal, s = Appeal(metric, palette, smoothness, pins), scratch
+    row = _Row(
+        s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7].view(np.float32), s[8].view(np.float32)
+    )
+    for index in rows:
+        start = starts[index]
+        found = _find_borders(row, labels, start, pixels.shape[1], steps)
+        _weigh(row, found, labels[start:], pixels[index], appeal)
+        _move(row, found, labels, start, steps, pins)

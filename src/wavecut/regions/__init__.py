@@ -1,0 +1,1 @@
+"""From a region graph to nested regions."""

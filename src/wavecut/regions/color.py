@@ -1,0 +1,56 @@
+"""The untrained hierarchy: normalized cuts on weights from colour and roughness."""
+
+import numpy as np
+
+from wavecut.base.contours import contours
+from wavecut.base.runs import Runs, runs_of
+from wavecut.cues.lab import lab_of
+from wavecut.cues.pyramid import pyramid
+from wavecut.cues.raster import Raster
+from wavecut.cues.roughness import log_roughness
+from wavecut.regions.cutting import cut_hierarchy
+from wavecut.regions.tree import Hierarchy
+
+# The constants are tuned on BSDS500 train; see `training/tune.py`.
+#: Features are L, a, b and log roughness, weighted; a plain band weighs as lightness does.
+LIGHTNESS_WEIGHT = 0.67
+ROUGHNESS_WEIGHT = 18.0
+ROUGHNESS_FLOOR = 2.0
+#: Roughness is measured on the smallest halving that has this many pixels.
+WORKING_PIXELS = 20_000
+#: A weight is `exp(-distance / scale) + FAINTEST`, times the border's relative length, where
+#: `scale` is `SCALE * mean distance ** ADAPTATION`.
+SCALE = 0.61
+ADAPTATION = 0.5
+FAINTEST = 3e-5
+#: The volume that a region has by its area alone, so that an odd superpixel is not cut off first.
+AREA_VOLUME = 0.1
+#: The cut value at level 0.5, and how fast levels fall with it.
+MIDDLE = 0.0037
+SPREAD = 0.45
+
+
+def color_hierarchy(raster: Raster, superpixels: Runs, threads: int) -> Hierarchy:
+    """Nested regions over connected superpixels."""
+    features = lab_of(np.rint(superpixels.means(raster.pixels)).astype(np.uint8), raster.color)
+    features *= LIGHTNESS_WEIGHT
+    if raster.color:
+        features[:, 1:3] /= LIGHTNESS_WEIGHT
+    features = np.hstack([features, ROUGHNESS_WEIGHT * _roughness(raster, superpixels, threads)])
+    pairs, lengths = superpixels.borders()
+    distances = np.linalg.norm(features[pairs[:, 0]] - features[pairs[:, 1]], axis=1)
+    total = max(lengths.sum(), 1)
+    scale = SCALE * max(distances @ lengths / total, 1) ** ADAPTATION
+    weights = (np.exp(-distances / scale) + FAINTEST) * lengths * (len(lengths) / total)
+    sizes = superpixels.sizes()
+    loops = AREA_VOLUME * sizes / sizes[1:].mean()
+    return cut_hierarchy(superpixels, features, pairs, weights, loops, MIDDLE, SPREAD)
+
+
+def _roughness(raster: Raster, superpixels: Runs, threads: int) -> np.ndarray:
+    fewest = min(WORKING_PIXELS, raster.area / 2 ** len(raster.shape))
+    levels = list(pyramid(raster, fewest, threads))
+    labels = superpixels.paint()[tuple(slice(None, None, step) for step in levels[-1].scale)]
+    # The step across a border is not roughness: leave out the pixels on either side of it.
+    inner = labels * ~contours(labels)
+    return log_roughness(levels, runs_of(inner, superpixels.highest), ROUGHNESS_FLOOR)
