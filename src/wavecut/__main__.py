@@ -1,0 +1,3 @@
+from wavecut.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Running a method over many photos, into a folder that a later run can take up."""

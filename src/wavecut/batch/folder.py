@@ -1,0 +1,190 @@
+"""An output folder: which photos it has results for, and with what settings.
+
+A photo is done when its record and its files exist. The record is written last, so work that
+was interrupted never counts.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypedDict
+
+import filelock
+
+import wavecut
+from wavecut.batch.photos import MARKER, RESULT_FOLDERS, Photo
+from wavecut.files.atomic import UNFINISHED, replacing
+
+FORMAT = 1
+_SUMMARIES = ("manifest.json", "regions.csv", "coco.json")
+
+
+class Entry(TypedDict):
+    """A photo in the manifest. `labels` and `overlay` are relative to the folder."""
+
+    name: str
+    image: str
+    path: str
+    sha256: str
+    shape: list[int]
+    bands: int
+    regions: int
+    labels: str
+    overlay: str
+
+
+def write_json_list(path: Path, head: dict[str, Any], **lists: Iterable[Any]) -> None:
+    """Write an object whose long lists go out an item a line, and are never whole in memory."""
+    with replacing(path) as unfinished, unfinished.open("w") as file:
+        file.write(json.dumps(head).removesuffix("}"))
+        for key, items in lists.items():
+            file.write(f',\n"{key}": [')
+            file.writelines(
+                f"{',' if index else ''}\n{json.dumps(item)}" for index, item in enumerate(items)
+            )
+            file.write("\n]")
+        file.write("}\n")
+
+
+def read_manifest(root: Path) -> dict[str, Any]:
+    """The manifest of an output folder."""
+    path = root / "manifest.json"
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        newer = manifest["format"] > FORMAT
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} is damaged, or is not wavecut's") from error
+    if newer:
+        raise ValueError(f"{root} was written by a newer wavecut: upgrade to open it")
+    return manifest
+
+
+class OutputFolder:
+    """Use it through `open_output`."""
+
+    def __init__(self, root: Path, settings: dict[str, Any]) -> None:
+        self.root, self.settings = root, settings
+        self._records = root / MARKER
+
+    def _record_path(self, name: str) -> Path:
+        return self._records / f"{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}.jsonl"
+
+    def entries(self) -> list[Entry]:
+        """The photos that are done, by name."""
+        found = filter(None, map(_read_entry, self._records.glob("*.jsonl")))
+        return sorted(found, key=lambda entry: entry["name"])
+
+    def entry(self, name: str) -> Entry | None:
+        return _read_entry(self._record_path(name))
+
+    def rows(self, name: str) -> list[list[str]]:
+        """What `record` was given for the table of regions."""
+        return json.loads(self._record_path(name).read_bytes().splitlines()[1])  # type: ignore[no-any-return]
+
+    def record(self, entry: Entry, rows: list[list[str]]) -> None:
+        """Mark a photo as done."""
+        with replacing(self._record_path(entry["name"])) as unfinished:
+            unfinished.write_text(f"{json.dumps(entry)}\n{json.dumps(rows)}\n")
+
+    def is_whole(self, entry: Entry) -> bool:
+        """Whether a photo's files are still there; a power cut may leave one empty."""
+        paths = self.root / entry["labels"], self.root / entry["overlay"]
+        return all(path.is_file() and path.stat().st_size for path in paths)
+
+    def forget(self, entry: Entry) -> None:
+        """Remove a photo's results. Its record goes last: without its files it counts for nothing."""
+        for path in (
+            self.root / entry["labels"],
+            self.root / entry["overlay"],
+            self._record_path(entry["name"]),
+        ):
+            path.unlink(missing_ok=True)
+
+    def write_manifest(self, entries: Iterable[Entry], complete: bool) -> None:
+        head = {
+            "format": FORMAT,
+            "wavecut": wavecut.__version__,
+            "settings": self.settings,
+            "complete": complete,
+        }
+        write_json_list(self.root / "manifest.json", head, photos=entries)
+
+
+def _read_entry(path: Path) -> Entry | None:
+    try:
+        with path.open() as file:
+            return json.loads(file.readline())  # type: ignore[no-any-return]
+    except (FileNotFoundError, json.JSONDecodeError):
+        return None
+
+
+@contextlib.contextmanager
+def open_output(
+    root: Path, settings: dict[str, Any], photos: list[Photo], overwrite: bool
+) -> Iterator[OutputFolder]:
+    """Claim a folder for one run, refusing whatever would lose a file or mix results."""
+    _check_ownership(root, photos)
+    (root / MARKER).mkdir(parents=True, exist_ok=True)
+    folder, lock = OutputFolder(root, settings), filelock.FileLock(root / MARKER / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise ValueError(f"another wavecut is writing to {root}") from None
+    with contextlib.ExitStack() as stack:
+        stack.callback(lock.release)
+        entries = folder.entries()
+        if entries and not overwrite:
+            _check_settings(root, settings)
+        # The tables go first, so that they never describe results that have been replaced.
+        (root / "regions.csv").unlink(missing_ok=True)
+        (root / "coco.json").unlink(missing_ok=True)
+        names = {str(photo.path): photo.name for photo in photos}
+        for entry in entries:
+            renamed = names.get(entry["path"], entry["name"]) != entry["name"]
+            if overwrite or renamed or not folder.is_whole(entry):
+                folder.forget(entry)
+        for name in (*RESULT_FOLDERS, MARKER):
+            for unfinished in (*(root / name).rglob(UNFINISHED), *root.glob(UNFINISHED)):
+                unfinished.unlink()
+        folder.write_manifest([], complete=False)
+        yield folder
+
+
+def _check_ownership(root: Path, photos: list[Photo]) -> None:
+    if root.exists() and not root.is_dir():
+        raise ValueError(f"the output {root} is a file, not a folder")
+    results = [(root / name).resolve() for name in RESULT_FOLDERS]
+    for photo in photos:
+        if any(photo.path.resolve().is_relative_to(folder) for folder in results):
+            raise ValueError(
+                f"{photo.path} lies where results would be written: choose another output folder"
+            )
+    if not (root / MARKER).is_dir():
+        for name in (*RESULT_FOLDERS, *_SUMMARIES):
+            if (root / name).exists():
+                raise ValueError(
+                    f"{root / name} exists, and wavecut did not make it: choose another output folder"
+                )
+
+
+def _check_settings(root: Path, settings: dict[str, Any]) -> None:
+    advice = "choose another output folder, or add --overwrite to replace them all"
+    if not (root / "manifest.json").exists():
+        raise ValueError(
+            f"{root} holds results, but not the manifest with their settings: {advice}"
+        )
+    manifest = read_manifest(root)
+    old = {"wavecut": manifest["wavecut"], **manifest["settings"]}
+    new = {"wavecut": wavecut.__version__, **json.loads(json.dumps(settings))}
+    changes = [
+        f"{key} was {old.get(key, 'the default')}, is {new.get(key, 'the default')}"
+        for key in {**old, **new}
+        if old.get(key, ...) != new.get(key, ...)
+    ]
+    if changes:
+        raise ValueError(
+            f"{root} holds results from other settings ({'; '.join(changes)}): {advice}"
+        )

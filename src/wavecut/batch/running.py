@@ -1,0 +1,62 @@
+"""Working through a list of photos on every core."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any, TypeVar
+
+from wavecut.base.checks import thread_count
+from wavecut.batch import tables
+from wavecut.batch.folder import open_output
+from wavecut.batch.photos import Photo
+from wavecut.batch.work import Outcome, process
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def run_batch(
+    photos: list[Photo],
+    out: Path,
+    settings: dict[str, Any],
+    report: Callable[[Outcome], None],
+    *,
+    coco: bool = False,
+    overwrite: bool = False,
+    threads: int | None = None,
+) -> int:
+    """Bring `out` up to date, and return how many photos it has results for.
+
+    `settings` names a public `function`, and holds its keywords.
+    """
+    threads = thread_count(threads)
+    workers = min(threads, len(photos))
+    coco = coco or (out / "coco.json").exists()
+    with open_output(out, settings, photos, overwrite) as folder:
+        for outcome in in_parallel(
+            lambda photo: process(photo, folder, threads // workers), photos, workers
+        ):
+            report(outcome)
+        entries = folder.entries()
+        tables.write_regions(folder, entries)
+        if coco:
+            tables.write_coco(folder, entries)
+        folder.write_manifest(entries, complete=True)
+    return len(entries)
+
+
+def in_parallel(
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Iterator[Result]:
+    """Results as they come. Few items are in hand at once, so memory stays flat and a stop is quick."""
+    pool = ThreadPoolExecutor(workers)
+    pending: set[Future[Result]] = set()
+    try:
+        for item in items:
+            if len(pending) >= 2 * workers:
+                done, pending = wait(pending, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in done)
+            pending.add(pool.submit(work, item))
+        yield from (future.result() for future in pending)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,39 @@
+"""The command's entry point. Nothing heavy is imported until a subcommand runs."""
+
+from typing import Annotated
+
+import typer
+
+import wavecut
+from wavecut.cli import segmenting
+
+app = typer.Typer(
+    help="Fast, accurate superpixels and regions.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(segmenting.superpixels)
+app.command()(segmenting.segment)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"wavecut {wavecut.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command."""
+    app(prog_name="wavecut")

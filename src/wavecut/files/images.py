@@ -1,0 +1,95 @@
+"""Reading an image file."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from wavecut.base.limits import check_size
+from wavecut.files.kinds import is_tiff, open_picture, reading
+from wavecut.inputs.images import FEW, MANY
+from wavecut.inputs.pillow import masked, orientation_of, to_array, upright
+
+
+def read_image(
+    path: str | os.PathLike[str], *, channel_axis: int | Literal["auto"] | None = "auto"
+) -> np.ndarray:
+    """Read a JPEG, PNG, WebP, HEIC, AVIF, MPO, BMP, TIFF or `.npy` file, upright and in sRGB.
+
+    Parameters
+    ----------
+    path : str or path
+    channel_axis : int or None
+        Only for a 3-D array in a file that does not say what its axes are: where the channels
+        are, or None for a volume.
+
+    Returns
+    -------
+    image : array
+        (height, width) if grey, (height, width, channels), or (depth, height, width, channels)
+        for a volume, so that every function takes it as it is. It is a masked array if the file
+        declares any pixel transparent or nodata.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, too large, ambiguous or no image.
+    """
+    path = Path(path)
+    with reading(path):
+        if path.suffix.lower() == ".npy":
+            values, settled = np.load(path, mmap_mode="r"), False
+        elif is_tiff(path):
+            from wavecut.files.tiff import read_tiff
+
+            values, settled = read_tiff(path)
+        else:
+            values, settled = _read_picture(path), True
+        if not settled:
+            values = _arranged(values, channel_axis)
+            check_size(
+                values.shape[: max(values.ndim - 1, 2)], values.shape[-1] ** (values.ndim > 2)
+            )
+        return (
+            values.copy()
+            if isinstance(values, np.ma.MaskedArray)
+            else np.require(values, requirements="CWE")
+        )
+
+
+def _read_picture(path: Path) -> np.ndarray:
+    with path.open("rb") as file:
+        image = open_picture(file)
+        deep_colour = (
+            image.format == "PNG" and image.mode.startswith("RGB") and ";16" in str(image.tile)
+        )
+        if not deep_colour or "icc_profile" in image.info:
+            return to_array(image)
+        # Pillow keeps only the high byte, which leaves 12-bit data with 16 levels.
+        import imagecodecs
+
+        values = imagecodecs.png_decode(path.read_bytes())
+        if values.shape[-1] in (2, 4):
+            values = masked(
+                values[..., :3] if values.shape[-1] == 4 else values[..., 0], values[..., -1] == 0
+            )
+        return upright(values, orientation_of(image))
+
+
+def _arranged(values: np.ndarray, channel_axis: int | str | None) -> np.ndarray:
+    """A bare array with its channels last."""
+    if values.ndim < 3:
+        return values
+    if channel_axis is None:
+        return values[..., None]
+    if isinstance(channel_axis, int):
+        return np.moveaxis(values, channel_axis, -1)
+    if values.shape[-1] <= FEW or values.shape[-1] <= MANY < min(values.shape[:-1]):
+        return values
+    if values.shape[0] <= FEW:
+        return np.moveaxis(values, 0, -1)
+    raise ValueError(
+        f"it does not say whether shape {values.shape} is a volume or has bands: give channel_axis, "
+        "as None, 0 or -1 (on the command line, --volume or --channel-axis)"
+    )

@@ -1,0 +1,61 @@
+"""Which files are images, and opening them."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from PIL import Image
+
+from wavecut.base.limits import check_size
+
+TIFF_SUFFIXES = (".tif", ".tiff")
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".heic", ".heif", ".avif", ".bmp"),
+    *(*TIFF_SUFFIXES, ".npy"),
+)
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "PPM")
+
+
+def is_tiff(path: Path) -> bool:
+    """By its content, since files are often misnamed."""
+    with path.open("rb") as file:
+        return file.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+@functools.cache
+def _load_every_plugin() -> None:
+    import pillow_heif
+
+    Image.init()
+    pillow_heif.register_heif_opener()
+
+
+def open_picture(file: BinaryIO) -> Image.Image:
+    """As `Image.open`, under our size limit: Pillow's own is global, and refuses 200 megapixels."""
+    start = file.read(16)
+    Image.preinit()
+    for name in _FORMATS:
+        if name not in Image.OPEN:
+            _load_every_plugin()
+        factory, accepts = Image.OPEN.get(name, (None, None))
+        if factory and accepts and accepts(start) is True:
+            file.seek(0)
+            image = factory(file, "")
+            check_size(image.size)
+            return image
+    raise ValueError(
+        "it is empty" if not start else "it is not a JPEG, PNG, WebP, HEIC, BMP or TIFF image"
+    )
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a decoder raises on a bad file into a ValueError that names the file."""
+    try:
+        yield
+    except (FileNotFoundError, IsADirectoryError, PermissionError, MemoryError):
+        raise
+    except Exception as error:
+        raise ValueError(f"cannot read {path}: {error or type(error).__name__}") from error

@@ -1,0 +1,99 @@
+"""TIFF files, whose bands, stacks and georeferencing are beyond Pillow."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from PIL import Image
+
+from wavecut.base.limits import check_size
+from wavecut.files.kinds import open_picture
+from wavecut.inputs.images import nodata_pixels
+from wavecut.inputs.pillow import masked, to_array, to_srgb, upright
+
+_GDAL_NODATA = 42113
+#: Pixel scale, tie points, transformation, the three GeoKey tags, and RPC coefficients.
+_GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
+_ALPHAS = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
+
+
+def read_tiff(path: Path) -> tuple[np.ndarray, bool]:
+    """The image, and whether the file says what its axes are. If so, bands come last."""
+    with tifffile.TiffFile(path) as tiff:
+        series = tiff.series[0]
+        page = series.keyframe
+        bands = [index for index, axis in enumerate(series.axes) if axis in "SC"]
+        shape = tuple(length for index, length in enumerate(series.shape) if index not in bands)
+        check_size(shape, series.size // math.prod(shape))
+        if not _holds_plain_values(page) and len(shape) == 2:
+            with path.open("rb") as file:
+                return to_array(open_picture(file)), True
+        values = series.asarray()
+        if "Q" in series.axes and not bands:
+            return values, False
+        if len(shape) > 3:
+            raise ValueError(f"its axes are {series.axes}, which is more than one volume")
+        values = np.moveaxis(values, bands, range(-len(bands), 0)).reshape(*shape, -1)
+        values, hidden = _split_off_masks(values, page, tiff)
+        if (
+            page.iccprofile
+            and values.ndim == 3
+            and values.shape[-1] == 3
+            and values.dtype.kind == "u"
+        ):
+            bytes_ = (values >> (page.bitspersample - 8)).astype(np.uint8)
+            values = np.asarray(to_srgb(Image.fromarray(bytes_), page.iccprofile))
+        values = masked(values[..., 0] if values.shape[2:] == (1,) else values, hidden)
+        # GDAL ignores the orientation, and so must whatever keeps the georeferencing.
+        turned = len(shape) == 2 and not _georeferencing(page)
+        return upright(values, page.tags.valueof("Orientation", 1)) if turned else values, True
+
+
+def _holds_plain_values(page: Any) -> bool:
+    kinds = tifffile.PHOTOMETRIC
+    decoded_to_rgb = (
+        page.photometric == kinds.YCBCR and page.compression == tifffile.COMPRESSION.JPEG
+    )
+    return page.photometric in (kinds.MINISBLACK, kinds.RGB) or decoded_to_rgb
+
+
+def _split_off_masks(values: np.ndarray, page: Any, tiff: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The bands but alpha, and what is hidden by alpha, a nodata value or GDAL's mask page."""
+    hidden = np.zeros(values.shape[:-1], bool)
+    extras = range(values.shape[-1] - len(page.extrasamples), values.shape[-1])
+    alphas = [band for band, kind in zip(extras, page.extrasamples, strict=True) if kind in _ALPHAS]
+    if alphas:
+        hidden |= values[..., alphas[0]] == 0
+        values = np.delete(values, alphas, axis=-1)
+    if _GDAL_NODATA in page.tags:
+        hidden |= nodata_pixels(values, float(page.tags[_GDAL_NODATA].value))
+    for other in tiff.series[1:]:
+        if other.keyframe.is_mask and other.shape == hidden.shape:
+            hidden |= other.asarray() == 0
+    return values, hidden
+
+
+def _georeferencing(page: Any) -> list[tuple[Any, ...]]:
+    tags = (page.tags[code] for code in _GEO_TAGS if code in page.tags)
+    return [(tag.code, tag.dtype, tag.count, tag.value, True) for tag in tags]
+
+
+def georeferencing(path: Path) -> list[tuple[Any, ...]]:
+    """The tags that place a GeoTIFF on the Earth; none for any other TIFF."""
+    with tifffile.TiffFile(path) as tiff:
+        return _georeferencing(tiff.pages.first)
+
+
+def write_tiff(path: Path, labels: np.ndarray, place: list[tuple[Any, ...]]) -> None:
+    """Write labels with the tags from `georeferencing`, and 0 as their nodata value."""
+    tifffile.imwrite(
+        path,
+        labels,
+        photometric="minisblack",
+        compression="zlib",
+        compressionargs={"level": 1},
+        metadata={"axes": "ZYX"[-labels.ndim :]},
+        extratags=[*place, (_GDAL_NODATA, "s", 0, "0", True)] if place else [],
+    )
