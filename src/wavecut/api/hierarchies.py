@@ -5,22 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from wavecut.base.checks import thread_count
+from wavecut.base.checks import one_of, thread_count
 from wavecut.base.runs import Runs, runs_of
 from wavecut.cues.raster import Raster
 from wavecut.inputs.counts import as_count
 from wavecut.inputs.images import as_raster, as_values
 from wavecut.inputs.labels import as_labels
 from wavecut.partition.multiscale import multiscale_superpixels
+from wavecut.regions import sncut
 from wavecut.regions.color import color_hierarchy
+from wavecut.regions.sncut import SNcut
 from wavecut.regions.tree import Hierarchy, check_cut
 
-METHODS = ("color",)
+METHODS = ("color", "sncut")
 
 
 def hierarchy(
     image: Any,
-    method: str = "color",
+    method: str | SNcut = "color",
     *,
     labels: Any = None,
     n_segments: int | None = None,
@@ -37,12 +39,13 @@ def hierarchy(
     ----------
     image, mask, channel_axis, color, value_range, spacing, threads
         As for `superpixels`.
-    method : str
+    method : str or SNcut
         "color": recursive normalized cuts on colour and texture. It needs no trained weights.
+        "sncut": the SNcut paper's method; an `SNcut` sets its parameters.
     labels : array-like, optional
         Your own superpixels. Each connected piece is one leaf, and label 0 is left out.
     n_segments : int, optional
-        How many superpixels to make, if `labels` is not given.
+        How many superpixels to make, if `labels` is not given: by default 400, or 200 for SNcut.
 
     Examples
     --------
@@ -57,7 +60,7 @@ def hierarchy(
 
 def segment(
     image: Any,
-    method: str = "color",
+    method: str | SNcut = "color",
     *,
     n_regions: int | None = None,
     threshold: float | None = None,
@@ -94,19 +97,42 @@ def segment(
 
 
 def _build(
-    raster: Raster, method: str, labels: Any, n_segments: int | None, fewest: int, threads: int
+    raster: Raster,
+    method: str | SNcut,
+    labels: Any,
+    n_segments: int | None,
+    fewest: int,
+    threads: int,
 ) -> Hierarchy:
     """`fewest` is the least that the default number of superpixels may be."""
-    if method not in METHODS:
-        raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}, not {method!r}")
-    if labels is not None:
-        if n_segments is not None:
-            raise ValueError("give labels or n_segments, not both")
-        return color_hierarchy(raster, _own_superpixels(labels, raster), threads)
-    count = as_count(n_segments, raster)
-    count = max(count, fewest) if n_segments is None else count
-    leaves = runs_of(multiscale_superpixels(raster, count, None, 1, threads), count)
+    if not isinstance(method, SNcut) and one_of("method", method, METHODS) == "sncut":
+        method = SNcut()
+    if isinstance(method, SNcut):
+        if len(raster.shape) != 2:
+            raise ValueError('SNcut is for images: give a volume method="color"')
+        raster = sncut.blurred(raster, method, threads)
+    if labels is None:
+        leaves = _make_superpixels(raster, method, n_segments, fewest, threads)
+    elif n_segments is None:
+        leaves = _own_superpixels(labels, raster)
+    else:
+        raise ValueError("give labels or n_segments, not both")
+    if isinstance(method, SNcut):
+        return sncut.sncut_hierarchy(raster, leaves, method)
     return color_hierarchy(raster, leaves, threads)
+
+
+def _make_superpixels(
+    raster: Raster, method: str | SNcut, n_segments: int | None, fewest: int, threads: int
+) -> Runs:
+    if isinstance(method, SNcut):
+        count = as_count(n_segments, raster, sncut.SUPERPIXELS)
+        # SLIC's count is not exact, so it needs room above the number of regions.
+        count = count if n_segments else min(max(count, 2 * fewest), raster.area)
+        return sncut.denoised_superpixels(raster, count, method, threads)
+    count = as_count(n_segments, raster)
+    count = count if n_segments else max(count, fewest)
+    return runs_of(multiscale_superpixels(raster, count, threads), count)
 
 
 def _own_superpixels(labels: Any, raster: Raster) -> Runs:

@@ -1,11 +1,13 @@
 """The superpixel functions."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from wavecut.base.checks import real_number, thread_count
+from wavecut.cues.raster import Raster
+from wavecut.cues.texture import Texture, describe_texture
 from wavecut.inputs.counts import as_count, as_seeds
 from wavecut.inputs.images import as_raster, as_values
 from wavecut.partition.multiscale import multiscale_superpixels
@@ -18,6 +20,7 @@ def superpixels(
     n_segments: int | None = None,
     *,
     compactness: float = DEFAULT_COMPACTNESS,
+    texture: float | Literal["auto"] = 0,
     mask: Any = None,
     seeds: Any = None,
     channel_axis: int | None = -1,
@@ -40,6 +43,9 @@ def superpixels(
     compactness : float
         Higher gives rounder superpixels, and lower follows colour more closely. It means the
         same for every type and range of input.
+    texture : float or "auto"
+        The weight of texture beside colour; 1 suits photos. "auto" sets both weights from the
+        image, and follows texture alone where the image is a pattern. Not for volumes.
     mask : array-like, optional
         Non-zero on the pixels to divide.
     seeds : (K, ndim) array-like, optional
@@ -73,4 +79,16 @@ def superpixels(
     raster = as_raster(as_values(image, channel_axis, mask), color, value_range, spacing)
     points = None if seeds is None else as_seeds(seeds, n_segments, raster)
     count = as_count(n_segments, raster) if points is None else len(points)
-    return multiscale_superpixels(raster, count, points, weight, threads)
+    described = _texture(texture, raster, count, threads)
+    return multiscale_superpixels(raster, count, threads, points, weight, described)
+
+
+def _texture(texture: Any, raster: Raster, count: int, threads: int) -> Texture | None:
+    if isinstance(texture, str | bool) and texture != "auto":
+        raise ValueError(f'texture must be a weight or "auto", not {texture!r}')
+    weight = None if isinstance(texture, str) else real_number("texture", texture, 0, 1e3)
+    if weight == 0:
+        return None
+    if len(raster.shape) != 2:
+        raise ValueError("texture is for images, not volumes")
+    return describe_texture(raster, (raster.area / count) ** 0.5, weight, threads)

@@ -26,6 +26,13 @@ def real_number(name: str, value: Any, least: float, most: float) -> float:
     return float(value)
 
 
+def one_of(name: str, value: Any, choices: tuple[str, ...]) -> Any:
+    """`value`, if it is among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
 def available_cores() -> int:
     """The number of cores that this process may run on."""
     if hasattr(os, "sched_getaffinity"):

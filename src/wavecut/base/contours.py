@@ -1,14 +1,66 @@
-"""The pixels on the borders of regions."""
+"""The pixels on the borders of regions, and those near them."""
+
+import functools
 
 import numpy as np
+
+from wavecut.base.jit import at, kernel, read_only
+
+#: Dilating this many pixels at a time keeps them in the fastest cache.
+_BLOCK = 8192
 
 
 def contours(labels: np.ndarray) -> np.ndarray:
     """True where a pixel shares a side with another label, so on both sides of each border."""
-    marked = np.zeros(labels.shape, bool)
-    for axis in range(labels.ndim):
-        values, marks = labels.swapaxes(0, axis), marked.swapaxes(0, axis)
-        differs = values[1:] != values[:-1]
-        marks[1:] |= differs
-        marks[:-1] |= differs
+    volume = read_only(labels).reshape(-1, *labels.shape[-2:])
+    marked = np.empty(labels.shape, bool)
+    _mark(volume.view(f"u{volume.itemsize}"), marked.reshape(volume.shape))
     return marked
+
+
+@kernel
+def _mark(labels: np.ndarray, out: np.ndarray) -> None:
+    depth, height, width = labels.shape
+    for z, y in np.ndindex(depth, height):
+        row, marks = labels[z, y], out[z, y]
+        above, below = labels[z, max(y - 1, 0)], labels[z, min(y + 1, height - 1)]
+        before, behind = labels[max(z - 1, 0), y], labels[min(z + 1, depth - 1), y]
+        for x in range(width):
+            marks[x] = (row[x] != above[x]) | (row[x] != below[x])
+        for x in range(width if depth > 1 else 0):
+            marks[x] |= (row[x] != before[x]) | (row[x] != behind[x])
+        for x in range(width - 2):
+            marks[x + 1] |= (row[x + 1] != row[x]) | (row[x + 1] != row[x + 2])
+        marks[0] |= row[0] != row[min(1, width - 1)]
+        marks[width - 1] |= row[width - 1] != row[max(width - 2, 0)]
+
+
+def with_margin(marked: np.ndarray, radius: int) -> np.ndarray:
+    """A copy with `radius` unmarked pixels on every side."""
+    padded = np.zeros([length + 2 * radius for length in marked.shape], bool)
+    padded[(slice(radius, -radius),) * marked.ndim] = marked
+    return padded
+
+
+def near(padded: np.ndarray, radius: int) -> np.ndarray:
+    """Dilate the result of `with_margin` by a disk or ball. The margin is left undefined."""
+    reached = padded.copy()
+    _dilate(padded.ravel(), _disk(padded.strides, radius), reached.ravel())
+    return reached
+
+
+@functools.lru_cache(maxsize=8)
+def _disk(strides: tuple[int, ...], radius: int) -> np.ndarray:
+    offsets = np.indices((2 * radius + 1,) * len(strides)).reshape(len(strides), -1).T - radius
+    steps = offsets[(offsets**2).sum(axis=1) <= radius**2] @ strides
+    return steps[steps > 0]
+
+
+@kernel
+def _dilate(marked: np.ndarray, steps: np.ndarray, out: np.ndarray) -> None:
+    reach = steps[-1]
+    for start in range(reach, marked.size - reach, _BLOCK):
+        target = out[start : min(start + _BLOCK, marked.size - reach)]
+        for step in steps:
+            for index in range(target.size):
+                target[index] |= marked[at(start + step + index)] | marked[at(start - step + index)]

@@ -40,13 +40,10 @@ def _source_stamp() -> str:
     return digest.hexdigest()
 
 
-@functools.cache
-def _announce_compilation() -> None:
-    logging.getLogger("wavecut").warning("wavecut is compiling for this machine, once only...")
-
-
 class _PackageCache(caching.FunctionCache):
     """A cache that expires with any kernel's source; Numba's watches one file, not its callees."""
+
+    announced = False
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
@@ -54,8 +51,9 @@ class _PackageCache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         compiled = super().load_overload(sig, target_context)
-        if compiled is None:
-            _announce_compilation()
+        if compiled is None and not _PackageCache.announced:  # Numba holds its lock here.
+            _PackageCache.announced = True
+            logging.getLogger("wavecut").warning("wavecut is compiling; later runs will not...")
         return compiled
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wavecut.base.flags import list_flagged, new_flags
 from wavecut.base.forest import joined
 from wavecut.base.jit import at, formula, kernel, read_only
 from wavecut.base.tally import Tally, tally
@@ -78,6 +79,15 @@ class Runs(NamedTuple):
         """The pairs of labels that touch, lower first, and how many pixel sides they share."""
         return tally(self._contacts(alike=False))
 
+    def perimeters(self) -> np.ndarray:
+        """How many sides of each label's pixels face another label or the frame."""
+        shifted = self._replace(labels=self.labels + 1)  # So that label 0 is measured too.
+        runs, _, lengths = shifted._contacts(alike=True).T
+        # A run has two ends, and each of its pixels two sides on every other axis.
+        ends = 2 * np.bincount(self.labels, minlength=self.highest + 1)
+        flanks = 2 * (len(self.shape) - 1) * self.sizes()
+        return ends + flanks - 2 * np.bincount(self.labels[runs], lengths, self.highest + 1)
+
     def pieces(self) -> Runs:
         """With a label of its own for each connected piece, counting from 1 in array order."""
         sets = joined(len(self.labels), self._contacts(alike=True)[:, :2])
@@ -87,12 +97,17 @@ class Runs(NamedTuple):
 
 
 def runs_of(labels: np.ndarray, highest: int) -> Runs:
-    """The runs of int32 labels in `0..highest`, or of a boolean mask."""
+    """The runs of integer labels in `0..highest`, or of a boolean mask."""
+    bounds, rows, values = split_into_runs(labels)
+    return Runs(labels.shape, bounds, rows, values.astype(np.int32, copy=False), highest)
+
+
+def split_into_runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`Runs.bounds`, `Runs.rows`, and each run's label in its own type."""
     rows = read_only(labels).reshape(-1, labels.shape[-1])
     bounds, firsts = np.empty(labels.size + 1, np.uint32), np.empty(len(rows) + 1, np.uint32)
-    bounds = bounds[: _find_runs(rows, bounds, firsts) + 1].copy()
-    values = rows.ravel().take(bounds[:-1]).astype(np.int32, copy=False)
-    return Runs(labels.shape, bounds, firsts, values, highest)
+    found = _find_runs(rows.view(f"u{rows.itemsize}"), new_flags(rows.shape[1]), bounds, firsts)
+    return bounds[: found + 1].copy(), firsts, rows.ravel().take(bounds[:found])
 
 
 def overlaps(one: Runs, other: Runs) -> Tally:
@@ -105,14 +120,14 @@ def overlaps(one: Runs, other: Runs) -> Tally:
 
 
 @kernel
-def _find_runs(labels: np.ndarray, bounds: np.ndarray, rows: np.ndarray) -> int:
+def _find_runs(labels: np.ndarray, starts: np.ndarray, bounds: np.ndarray, rows: np.ndarray) -> int:
     found, width = 0, labels.shape[1]
+    starts[0] = 1
     for row in range(len(labels)):
-        rows[row], bounds[at(found)] = found, row * width
-        found += 1
-        for x in range(width - 1):  # Writing at every pixel needs no branch.
-            bounds[at(found)] = row * width + x + 1
-            found += labels[row, x] != labels[row, x + 1]
+        for x in range(width - 1):
+            starts[x + 1] = labels[row, x] != labels[row, x + 1]
+        rows[row] = found
+        found = list_flagged(starts, row * width, bounds, found)
     rows[len(labels)], bounds[at(found)] = found, labels.size
     return found
 

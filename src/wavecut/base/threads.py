@@ -33,13 +33,17 @@ def _shares(rows: int, width: int, threads: int) -> int:
 def share(work: Callable[[slice], object], rows: int, width: int, threads: int) -> None:
     """Call `work` on consecutive slices of `range(rows)`, on as many threads as pay."""
     shares = _shares(rows, width, threads)
-    others = [
-        _pool().submit(work, slice(rows * index // shares, rows * (index + 1) // shares))
-        for index in range(1, shares)
-    ]
-    work(slice(rows // shares))
-    for other in others:
-        other.result()
+    if shares == 1:
+        work(slice(0, rows))
+        return
+    first, *rest = (slice(rows * n // shares, rows * (n + 1) // shares) for n in range(shares))
+    others = [(_pool().submit(work, part), part) for part in rest]
+    work(first)
+    for other, part in reversed(others):
+        if other.cancel():  # No thread was free, and waiting for one would be slower.
+            work(part)
+        else:
+            other.result()
 
 
 def share_in_turn(

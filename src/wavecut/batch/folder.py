@@ -23,7 +23,7 @@ _SUMMARIES = ("manifest.json", "regions.csv", "coco.json")
 
 
 class Entry(TypedDict):
-    """A photo in the manifest. `labels` and `overlay` are relative to the folder."""
+    """A photo in the manifest. `labels` and `others` are relative to the folder."""
 
     name: str
     image: str
@@ -33,7 +33,7 @@ class Entry(TypedDict):
     bands: int
     regions: int
     labels: str
-    overlay: str
+    others: list[str]
 
 
 def write_json_list(path: Path, head: dict[str, Any], **lists: Iterable[Any]) -> None:
@@ -72,6 +72,9 @@ class OutputFolder:
     def _record_path(self, name: str) -> Path:
         return self._records / f"{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}.jsonl"
 
+    def _files(self, entry: Entry) -> list[Path]:
+        return [self.root / name for name in (entry["labels"], *entry["others"])]
+
     def entries(self) -> list[Entry]:
         """The photos that are done, by name."""
         found = filter(None, map(_read_entry, self._records.glob("*.jsonl")))
@@ -91,16 +94,12 @@ class OutputFolder:
 
     def is_whole(self, entry: Entry) -> bool:
         """Whether a photo's files are still there; a power cut may leave one empty."""
-        paths = self.root / entry["labels"], self.root / entry["overlay"]
+        paths = self._files(entry)
         return all(path.is_file() and path.stat().st_size for path in paths)
 
     def forget(self, entry: Entry) -> None:
         """Remove a photo's results. Its record goes last: without its files it counts for nothing."""
-        for path in (
-            self.root / entry["labels"],
-            self.root / entry["overlay"],
-            self._record_path(entry["name"]),
-        ):
+        for path in (*self._files(entry), self._record_path(entry["name"])):
             path.unlink(missing_ok=True)
 
     def write_manifest(self, entries: Iterable[Entry], complete: bool) -> None:

@@ -10,7 +10,7 @@ from wavecut.files.kinds import SUFFIXES
 
 #: The folder that marks its parent as one of wavecut's outputs.
 MARKER = ".wavecut"
-RESULT_FOLDERS = ("labels", "overlays")
+RESULT_FOLDERS = ("labels", "overlays", "graphs", "times")
 
 
 class Photo(NamedTuple):
@@ -31,7 +31,7 @@ def find_photos(inputs: Sequence[Path], suffixes: Sequence[str] = SUFFIXES) -> l
         else:
             raise FileNotFoundError(f"there is no file or folder {given}")
     if not titles:
-        raise FileNotFoundError(f"found no image in {', '.join(map(str, inputs))}")
+        raise FileNotFoundError(f"found no file to read in {', '.join(map(str, inputs))}")
     if len({title.casefold() for title in titles.values()}) < len(titles):
         root = os.path.commonpath(list(titles))
         titles = {path: path.relative_to(root).as_posix() for path in titles}

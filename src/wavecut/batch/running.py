@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from wavecut.base.checks import thread_count
 from wavecut.batch import tables
 from wavecut.batch.folder import open_output
+from wavecut.batch.pairing import Pairs
 from wavecut.batch.photos import Photo
 from wavecut.batch.work import Outcome, process
 
@@ -27,14 +28,21 @@ def run_batch(
 ) -> int:
     """Bring `out` up to date, and return how many photos it has results for.
 
-    `settings` names a public `function`, and holds its keywords.
+    `settings` names a public `function`, and holds its keywords. One that takes an array is
+    given as `{"files": folder}`, where each photo has a file.
     """
     threads = thread_count(threads)
     workers = min(threads, len(photos))
     coco = coco or (out / "coco.json").exists()
+    titles, paths = [photo.title for photo in photos], [photo.path for photo in photos]
+    companions = {
+        keyword: Pairs(titles, Path(settings[keyword]["files"]), paths)
+        for keyword, value in settings.items()
+        if isinstance(value, dict) and "files" in value
+    }
     with open_output(out, settings, photos, overwrite) as folder:
         for outcome in in_parallel(
-            lambda photo: process(photo, folder, threads // workers), photos, workers
+            lambda photo: process(photo, folder, companions, threads // workers), photos, workers
         ):
             report(outcome)
         entries = folder.entries()

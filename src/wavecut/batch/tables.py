@@ -38,11 +38,9 @@ def _lines(pattern: str, *columns: np.ndarray) -> list[str]:
     return (f"{pattern}\n" * len(table) % tuple(table.ravel().tolist())).splitlines()
 
 
-def text_cell(path: str) -> str:
-    """A relative path as a CSV cell. `./` keeps a spreadsheet from reading it as a formula."""
-    if path[:1] in "=+-@" or path[:1].isspace():
-        path = f"./{path}"
-    return '"{}"'.format(path.replace('"', '""'))
+def plain_text(name: str) -> str:
+    """`./` before a name keeps a spreadsheet from reading it as a formula, and a path stays a path."""
+    return f"./{name}" if name[:1] in "=+-@" or name[:1].isspace() else name
 
 
 def write_regions(folder: OutputFolder, entries: list[Entry]) -> None:
@@ -56,7 +54,8 @@ def write_regions(folder: OutputFolder, entries: list[Entry]) -> None:
     ):
         file.write(f"{_COLUMNS}{_DEPTH_COLUMNS * deep}{means}\n")
         for entry in entries:
-            image, end = text_cell(entry["image"]), "," * (bands - entry["bands"]) + "\n"
+            image = '"' + plain_text(entry["image"]).replace('"', '""') + '"'
+            end = "," * (bands - entry["bands"]) + "\n"
             rows = itertools.zip_longest(*folder.rows(entry["name"]), fillvalue=",,," * deep)
             file.write("".join(f"{image}{plane}{depth}{mean}{end}" for plane, depth, mean in rows))
 

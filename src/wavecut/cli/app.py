@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import wavecut
-from wavecut.cli import segmenting
+from wavecut.cli import scoring, segmenting
 
 app = typer.Typer(
     help="Fast, accurate superpixels and regions.",
@@ -17,6 +17,8 @@ app = typer.Typer(
 )
 app.command()(segmenting.superpixels)
 app.command()(segmenting.segment)
+app.command()(scoring.evaluate)
+app.command()(scoring.benchmark)
 
 
 def _show_version(wanted: bool) -> None:

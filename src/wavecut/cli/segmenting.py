@@ -1,138 +1,141 @@
-"""The commands that write an output folder."""
+"""The `superpixels` and `segment` commands."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
-from wavecut.cli.terminal import plain_errors, progress_bar, say
+from wavecut.cli import batches
+from wavecut.cli.batches import files, for_method, given
 
-Photos = Annotated[
-    list[Path], Argument(help="Image files, or folders of them.", show_default=False)
-]
-Out = Annotated[Path, Option("--out", "-o", help="The folder for the results.", show_default=False)]
-Count = Annotated[
-    int | None, Option("--segments", "-n", min=1, help="How many superpixels.  [default: 400]")
-]
-Coco = Annotated[bool, Option("--coco", help="Write coco.json too.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace all the results that OUT holds.")]
-Threads = Annotated[int | None, Option(min=1, help="Use at most this many.  [default: every core]")]
-Color = Annotated[
-    bool | None,
-    Option("--color/--bands", help="Whether the channels are sRGB.  [default: if 3 or 4]"),
-]
-ValueRange = Annotated[
-    tuple[float, float] | None, Option(metavar="LOW HIGH", help="The values of black and white.")
-]
-Volume = Annotated[bool, Option("--volume", help="A bare 3-D array is a volume.")]
-ChannelAxis = Annotated[int | None, Option(help="A bare 3-D array has its bands on this axis.")]
-Spacing = Annotated[
-    str | None, Option(metavar="Z,Y,X", help="The size of a pixel along each axis.")
-]
+Weight = Annotated[float | None, Option(min=0, max=1e6, help="fms: its weight in Eq. 11.")]
+Parameter = Annotated[float | None, Option(min=0, help="sncut: by default, the paper's value.")]
 
 
 def superpixels(
-    photos: Photos,
-    out: Out,
-    n_segments: Count = None,
+    photos: batches.Photos,
+    out: batches.Out,
+    n_segments: batches.Count = None,
+    method: Annotated[
+        Literal["multiscale", "fms", "slic"], Option(help="wavecut's own, or a paper's.")
+    ] = "multiscale",
     compactness: Annotated[
         float | None,
         Option(min=1e-3, max=1e6, help="Higher gives rounder superpixels.  [default: 10]"),
     ] = None,
-    color: Color = None,
-    value_range: ValueRange = None,
-    volume: Volume = False,
-    channel_axis: ChannelAxis = None,
-    spacing: Spacing = None,
-    coco: Coco = False,
-    overwrite: Overwrite = False,
-    threads: Threads = None,
+    texture: Annotated[
+        str | None,
+        Option(help="A weight, or auto. fms: textons, gabor, or a folder of .npy features."),
+    ] = None,
+    color_weight: Weight = None,
+    texture_weight: Weight = None,
+    velocity: Annotated[Literal["fms", "ergc"] | None, Option(help="fms: Eq. 11 or 14.")] = None,
+    seeding: Annotated[
+        Literal["entropy", "grid"] | None, Option(help="fms: the first seeds.")
+    ] = None,
+    centers: Annotated[
+        Literal["running", "fixed"] | None, Option(help="fms: Eq. 7, or not.")
+    ] = None,
+    refine: Annotated[bool | None, Option("--refine/--no-refine", help="fms: section 2.5.")] = None,
+    times: Annotated[bool | None, Option("--times", help="fms: write times/NAME.npy.")] = None,
+    mask: batches.Mask = None,
+    color: batches.Color = None,
+    value_range: batches.ValueRange = None,
+    volume: batches.Volume = False,
+    channel_axis: batches.ChannelAxis = None,
+    spacing: batches.Spacing = None,
+    coco: batches.Coco = False,
+    overwrite: batches.Overwrite = False,
+    threads: batches.Threads = None,
 ) -> None:
     """Divide photos into superpixels."""
-    settings = _given(function="superpixels", n_segments=n_segments, compactness=compactness)
-    settings |= _image_settings(color, value_range, volume, channel_axis, spacing)
-    _run(photos, out, settings, coco=coco, overwrite=overwrite, threads=threads)
+    for_method(method, ("fms",), times=times)
+    for_method(method, ("multiscale", "fms"), texture=texture)
+    settings = {
+        "function": "superpixels" if method == "multiscale" else method,
+        **given(
+            n_segments=n_segments,
+            texture=_texture(method, texture),
+            return_times=times,
+            mask=files(mask),
+        ),
+        **for_method(method, ("multiscale", "slic"), compactness=compactness),
+        **for_method(method, ("fms",), color_weight=color_weight, texture_weight=texture_weight),
+        **for_method(
+            method, ("fms",), velocity=velocity, seeding=seeding, centers=centers, refine=refine
+        ),
+        **batches.image_settings(color, value_range, volume, channel_axis, spacing),
+    }
+    batches.run(photos, out, settings, coco=coco, overwrite=overwrite, threads=threads)
+
+
+def _texture(method: str, texture: str | None) -> Any:
+    if texture is None or texture in (("textons", "gabor") if method == "fms" else ("auto",)):
+        return texture
+    if method == "fms" and Path(texture).exists():
+        return files(Path(texture))
+    if method != "fms" and texture.replace(".", "", 1).isdecimal():
+        return float(texture)
+    choices = "textons, gabor or a folder" if method == "fms" else "a weight or auto"
+    raise typer.BadParameter(f"--texture must be {choices}, not {texture!r}")
 
 
 def segment(
-    photos: Photos,
-    out: Out,
-    method: Annotated[Literal["color"], Option(help="How superpixels are grouped.")] = "color",
+    photos: batches.Photos,
+    out: batches.Out,
+    method: Annotated[
+        Literal["color", "sncut"], Option(help="How superpixels are grouped.")
+    ] = "color",
     regions: Annotated[int | None, Option(min=1, help="Exactly this many regions.")] = None,
     threshold: Annotated[
         float | None, Option(min=0, max=1, help="Or a scale, from fine to coarse.  [default: 0.5]")
     ] = None,
-    n_segments: Count = None,
-    color: Color = None,
-    value_range: ValueRange = None,
-    volume: Volume = False,
-    channel_axis: ChannelAxis = None,
-    spacing: Spacing = None,
-    coco: Coco = False,
-    overwrite: Overwrite = False,
-    threads: Threads = None,
+    n_segments: batches.Count = None,
+    labels: Annotated[
+        Path | None,
+        Option(exists=True, help="A folder of your own superpixels, named like the photos."),
+    ] = None,
+    graph: Annotated[
+        bool | None, Option("--graph", help="Draw the weighted graph in graphs/NAME.jpg.")
+    ] = None,
+    sigma: Parameter = None,
+    compactness: Parameter = None,
+    radius: Parameter = None,
+    sigma_color: Parameter = None,
+    beta: Parameter = None,
+    epsilon_color: Parameter = None,
+    epsilon_texture: Parameter = None,
+    texture: Annotated[
+        bool | None, Option("--texture/--no-texture", help="sncut: its texture cue.")
+    ] = None,
+    mask: batches.Mask = None,
+    color: batches.Color = None,
+    value_range: batches.ValueRange = None,
+    volume: batches.Volume = False,
+    channel_axis: batches.ChannelAxis = None,
+    spacing: batches.Spacing = None,
+    coco: batches.Coco = False,
+    overwrite: batches.Overwrite = False,
+    threads: batches.Threads = None,
 ) -> None:
     """Divide photos into regions."""
     if regions is not None and threshold is not None:
         raise typer.BadParameter("give --regions or --threshold, not both")
-    settings = _given(
-        function="segment",
-        method=method,
-        n_regions=regions,
-        threshold=threshold,
-        n_segments=n_segments,
-    )
-    settings |= _image_settings(color, value_range, volume, channel_axis, spacing)
-    _run(photos, out, settings, coco=coco, overwrite=overwrite, threads=threads)
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _image_settings(
-    color: bool | None,
-    value_range: tuple[float, float] | None,
-    volume: bool,
-    channel_axis: int | None,
-    spacing: str | None,
-) -> dict[str, Any]:
-    if volume and channel_axis is not None:
-        raise typer.BadParameter("give --volume or --channel-axis, not both")
-    try:
-        steps = None if spacing is None else [float(step) for step in spacing.split(",")]
-    except ValueError:
-        raise typer.BadParameter(
-            f"--spacing takes numbers with commas between, not {spacing!r}"
-        ) from None
-    settings = _given(
-        color=color, value_range=value_range, channel_axis=channel_axis, spacing=steps
-    )
-    return settings | {"channel_axis": None} if volume else settings
-
-
-def _run(inputs: list[Path], out: Path, settings: dict[str, Any], **how: Any) -> None:
-    with plain_errors():
-        from wavecut.batch.photos import find_photos
-        from wavecut.batch.running import run_batch
-        from wavecut.batch.work import Outcome, Status
-
-        photos = find_photos(inputs)
-        counts: Counter[Status] = Counter()
-        with progress_bar(settings["function"], len(photos)) as advance:
-
-            def report(outcome: Outcome) -> None:
-                counts[outcome.status] += 1
-                if outcome.problem:
-                    say(f"failed: {outcome.problem}")
-                advance()
-
-            held = run_batch(photos, out, settings, report, **how)
-    parts = [f"{counts[status]} {status.value}" for status in Status if counts[status]]
-    if (others := held - len(photos) + counts[Status.FAILED]) > 0:
-        parts.append(f"{others} from earlier runs kept")
-    say(f"{', '.join(parts)}; results are in {out}")
-    if counts[Status.FAILED]:
-        raise typer.Exit(1)
+    if labels is not None and n_segments is not None:
+        raise typer.BadParameter("give --labels or --segments, not both")
+    sncut = {
+        **for_method(method, ("sncut",), sigma=sigma, compactness=compactness, radius=radius),
+        **for_method(method, ("sncut",), sigma_color=sigma_color, beta=beta, texture=texture),
+        **for_method(
+            method, ("sncut",), epsilon_color=epsilon_color, epsilon_texture=epsilon_texture
+        ),
+    }
+    settings = {
+        **given(
+            function="segment", method=method, n_regions=regions, threshold=threshold, graph=graph
+        ),
+        **given(n_segments=n_segments, labels=files(labels), mask=files(mask), sncut=sncut or None),
+        **batches.image_settings(color, value_range, volume, channel_axis, spacing),
+    }
+    batches.run(photos, out, settings, coco=coco, overwrite=overwrite, threads=threads)

@@ -45,7 +45,7 @@ def fit_metric(level: Level, color: bool, weight: float) -> np.ndarray:
 
 def features_of(level: Level, metric: np.ndarray) -> np.ndarray:
     """Every pixel's features, on the framed grid."""
-    features = np.empty((level.grid.size, level.pixels.shape[-1]), np.float32)
+    features = np.zeros((level.grid.size, level.pixels.shape[-1]), np.float32)
     _project(metric, level.pixels, level.grid.starts, features)
     return features
 

@@ -32,6 +32,12 @@ class Raster(NamedTuple):
         """The number of valid pixels."""
         return self.pixels[..., 0].size if self.valid is None else np.count_nonzero(self.valid)
 
+    def with_bands(self, group: np.ndarray) -> "Raster":
+        """With three more uint8 bands."""
+        # As items of three bytes, NumPy copies them several times faster.
+        groups = np.concatenate([self.pixels.view("V3"), group.view("V3")], axis=-1)
+        return self._replace(pixels=groups.view(np.uint8))
+
 
 def to_pixels(
     values: np.ndarray,
@@ -76,9 +82,7 @@ def _to_bytes(
     half_span = high / 2 - low / 2
     exact = (
         np.float32
-        if values.itemsize <= 4
-        and 1e-30 < half_span.max() < 1e30
-        and values.dtype.kind == "f"
+        if (values.itemsize <= 4 and 1e-30 < half_span.max() < 1e30 and values.dtype.kind == "f")
         or values.itemsize <= 2
         else np.float64
     )

@@ -3,33 +3,50 @@
 import numpy as np
 
 from wavecut.base.jit import at, kernel
-from wavecut.base.runs import Runs
 from wavecut.cues.pyramid import Level, source_rows
 
 
-def log_roughness(levels: list[Level], regions: Runs, floor: float) -> np.ndarray:
-    """A column of `log(floor + mean step)` for regions on the last level; 0 if it is the only one."""
+def log_roughness(levels: list[Level], labels: np.ndarray, count: int, floor: float) -> np.ndarray:
+    """A column of `log(floor + mean step)` for the framed labels of the last level.
+
+    It is 0 if that is the only level.
+    """
     if len(levels) == 1:
-        return np.zeros((regions.highest + 1, 1))
+        return np.zeros((count + 1, 1))
     finer, coarse = levels[-2:]
-    steps = np.empty((*coarse.pixels.shape[:2], 1), np.uint8)
+    sums = np.zeros((2, count + 1), np.int64)
     sources = source_rows(finer.grid.shape, coarse.factors)
-    _diagonal_steps(finer.pixels, finer.valid, sources, coarse.factors[-1], steps)
-    return np.log(regions.means(steps) + floor)
+    _add_steps(
+        finer.pixels, finer.valid, sources, coarse.factors[-1], labels, coarse.grid.starts, sums
+    )
+    return np.log(sums[0] / np.maximum(sums[1], 1) + floor)[:, None]
 
 
 @kernel
-def _diagonal_steps(
-    pixels: np.ndarray, valid: np.ndarray, sources: np.ndarray, factor: int, out: np.ndarray
+def _add_steps(
+    pixels: np.ndarray,
+    valid: np.ndarray,
+    sources: np.ndarray,
+    factor: int,
+    labels: np.ndarray,
+    starts: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """The second band stands for all: in a photo it is green."""
-    for row in range(len(sources)):
+    """Sum and count the steps along each block's diagonals, in the second band: a photo's green."""
+    width = pixels.shape[1]
+    for row, start in enumerate(starts):
         top, bottom = at(sources[row, 0]), at(sources[row, -1])
-        for x in range(out.shape[1]):
-            left, right = at(x * factor), at(min(x * factor + factor, pixels.shape[1]) - 1)
+        for x in range((width + factor - 1) // factor):
+            left, right = at(x * factor), at(min(x * factor + factor, width) - 1)
+            if (
+                valid.size
+                and not valid[top, left]
+                & valid[top, right]
+                & valid[bottom, left]
+                & valid[bottom, right]
+            ):
+                continue
             falling = abs(np.int32(pixels[top, left, 1]) - np.int32(pixels[bottom, right, 1]))
             rising = abs(np.int32(pixels[top, right, 1]) - np.int32(pixels[bottom, left, 1]))
-            if valid.size:
-                falling *= valid[top, left] & valid[bottom, right]
-                rising *= valid[top, right] & valid[bottom, left]
-            out[row, x, 0] = (falling + rising + 1) >> 1
+            sums[0, at(labels[at(start + x)])] += falling + rising
+            sums[1, at(labels[at(start + x)])] += 2

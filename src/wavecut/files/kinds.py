@@ -57,5 +57,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except (FileNotFoundError, IsADirectoryError, PermissionError, MemoryError):
         raise
+    except KeyError as error:
+        raise ValueError(f"cannot read {path}: it has no {error}") from error
     except Exception as error:
-        raise ValueError(f"cannot read {path}: {error or type(error).__name__}") from error
+        cause = str(error).removeprefix(f"cannot read {path}: ") or type(error).__name__
+        raise ValueError(f"cannot read {path}: {cause}") from error

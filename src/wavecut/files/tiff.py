@@ -51,6 +51,25 @@ def read_tiff(path: Path) -> tuple[np.ndarray, bool]:
         return upright(values, page.tags.valueof("Orientation", 1)) if turned else values, True
 
 
+def read_label_tiff(path: Path) -> tuple[np.ndarray, bool]:
+    """The stored values with nodata as 0, and whether they are colours."""
+    with tifffile.TiffFile(path) as tiff:
+        series = tiff.series[0]
+        page = series.keyframe
+        check_size((series.size // page.samplesperpixel,), page.samplesperpixel)
+        if page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG):
+            raise ValueError("its JPEG compression changes labels: save it with zlib or LZW")
+        values = series.asarray()
+        values = (
+            np.moveaxis(values, series.axes.index("S"), -1)
+            if "S" in series.axes
+            else values[..., None]
+        )
+        values, hidden = _split_off_masks(values, page, tiff)
+        values = np.where((hidden | np.isnan(values[..., 0]))[..., None], 0, values)
+        return (values, True) if values.shape[-1] > 2 else (values[..., 0], False)
+
+
 def _holds_plain_values(page: Any) -> bool:
     kinds = tifffile.PHOTOMETRIC
     decoded_to_rgb = (

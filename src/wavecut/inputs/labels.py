@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavecut.base.limits import check_size
-from wavecut.base.runs import Runs, runs_of
+from wavecut.base.runs import Runs, split_into_runs
 from wavecut.inputs.images import as_array
 
 
@@ -16,10 +16,7 @@ class Labels(NamedTuple):
     ids: np.ndarray  #: the caller's value for each of 1, 2, 3..., ascending
 
 
-def label_array(
-    labels: Any, shape: tuple[int, ...] | None = None, name: str = "labels"
-) -> np.ndarray:
-    """Non-negative integers on two or three axes, of the image's `shape` if that is given."""
+def _shaped(labels: Any, shape: tuple[int, ...] | None, name: str) -> np.ndarray:
     array: np.ndarray = np.ma.filled(as_array(name, labels), 0)
     if shape is not None and array.shape != shape:
         raise ValueError(
@@ -28,27 +25,43 @@ def label_array(
     if array.ndim not in (2, 3) or array.size == 0:
         raise ValueError(f"{name} must have two or three axes, none empty, not shape {array.shape}")
     check_size(array.shape)
-    if array.dtype.kind == "f":
-        if not (np.isfinite(array).all() and (array == np.floor(array)).all()):
-            raise ValueError(f"{name} must hold whole numbers")
-        array = array.astype(np.int64)
-    if array.dtype.kind == "i" and array.min() < 0:
-        raise ValueError(f"{name} must not be negative, but holds {array.min()}; 0 means no region")
     return array
 
 
+def _whole(values: np.ndarray, name: str) -> np.ndarray:
+    if values.dtype.kind == "f":
+        if not (np.isfinite(values).all() and (values == np.floor(values)).all()):
+            raise ValueError(f"{name} must hold whole numbers")
+        values = values.astype(np.int64)
+    if values.dtype.kind == "i" and values.min() < 0:
+        raise ValueError(
+            f"{name} must not be negative, but holds {values.min()}; 0 means no region"
+        )
+    return values
+
+
+def label_array(
+    labels: Any, shape: tuple[int, ...] | None = None, name: str = "labels"
+) -> np.ndarray:
+    """Non-negative integers on two or three axes, of the image's `shape` if that is given."""
+    return _whole(_shaped(labels, shape, name), name)
+
+
 def as_labels(labels: Any, shape: tuple[int, ...] | None = None, name: str = "labels") -> Labels:
-    """Check labels, and close their gaps."""
-    array = label_array(labels, shape, name)
-    highest = int(array.max())
-    if highest > max(array.size, 1 << 16):  # Too sparse for a look-up table.
-        ids = np.union1d(array, np.zeros(1, array.dtype))
-        return Labels(runs_of(ids.searchsorted(array).astype(np.int32), len(ids) - 1), ids[1:])
-    runs = runs_of(array.astype(np.int32, copy=False), highest)
-    present = np.zeros(highest + 1, bool)
-    present[runs.labels] = True
-    present[0] = False
-    ids = np.flatnonzero(present)
-    return Labels(
-        runs if len(ids) == highest else runs.relabelled(present.cumsum(dtype=np.int32)), ids
+    """Check labels as `label_array` does, and close their gaps."""
+    array = _shaped(labels, shape, name)
+    bounds, rows, values = split_into_runs(
+        _whole(array, name) if array.dtype.kind == "f" else array
     )
+    highest = int(_whole(values, name).max())
+    if highest > max(len(values), 1 << 12):  # Too sparse for a look-up table.
+        ids = np.unique(values[values != 0])
+        numbers = ids.searchsorted(values, side="right").astype(np.int32)
+    else:
+        numbers, present = values.astype(np.int32), np.zeros(highest + 1, bool)
+        present[numbers.astype(np.intp)] = True
+        present[0] = False
+        ids = present.nonzero()[0]
+        if len(ids) < highest:
+            numbers = present.cumsum(dtype=np.int32).take(numbers)
+    return Labels(Runs(array.shape, bounds, rows, numbers, len(ids)), ids)

@@ -1,5 +1,6 @@
 """Merging neighbouring regions, cheapest first, by Ward's criterion."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from wavecut.base.forest import find_root, number_sets
 from wavecut.base.jit import at, formula, kernel
 from wavecut.base.queue import Queue, bucket_of, new_queue, pop, push
+from wavecut.base.runs import Runs
 from wavecut.cues.vectors import follow, squared_distance
 
 #: Costs are compared to 3 binary places; more does not change the scores.
@@ -26,6 +28,17 @@ class Regions(NamedTuple):
 class Merges(NamedTuple):
     numbers: np.ndarray  #: each label's new number
     history: np.ndarray  #: the pairs that were joined, in order
+
+
+def places_of(
+    regions: Runs, spacing: tuple[float, ...], mean_size: float, weight: float
+) -> np.ndarray:
+    """`Regions.traits`: centroids in widths of a mean region, weighted, then a column of zeros."""
+    width = (mean_size * math.prod(spacing)) ** (1 / len(spacing))
+    traits = np.zeros((regions.highest + 1, len(spacing) + 1), np.float32)
+    for axis, positions in enumerate(regions.centroids().T):
+        traits[:, axis] = positions * (weight * spacing[axis] / width)
+    return traits
 
 
 def merge(regions: Regions, pairs: np.ndarray, count: int, small: float) -> Merges:
@@ -60,8 +73,8 @@ def _merge(
     """Merging mostly raises costs, so a pair is priced again only when its turn comes."""
     means, traits, sizes, seeded = regions
     for pair in range(len(pairs)):
-        cost = _cost(regions, at(pairs[pair, 0]), at(pairs[pair, 1]), small)
-        push(queue, bucket_of(queue, cost, 0), pair + 1, pair)
+        one, other = at(pairs[pair, 0]), at(pairs[pair, 1])
+        push(queue, bucket_of(queue, _cost(regions, one, other, small), 0), pair + 1, pair)
     made = 0
     for bucket in range(queue.heads.size):
         while made < len(history) and queue.heads[bucket]:

@@ -2,21 +2,23 @@
 
 import functools
 import itertools
-import math
 
 import numpy as np
 
 from wavecut.base.grid import Grid
-from wavecut.base.runs import Runs, runs_of
+from wavecut.base.jit import read_only
+from wavecut.base.runs import runs_of
 from wavecut.cues.metric import features_of, fit_metric
 from wavecut.cues.pyramid import Level, pyramid
 from wavecut.cues.raster import Raster
 from wavecut.cues.roughness import log_roughness
+from wavecut.cues.texture import Texture
 from wavecut.partition.enlarging import enlarge
 from wavecut.partition.marching import Fronts, march, open_fronts, plant
-from wavecut.partition.merging import Regions, merge
+from wavecut.partition.mending import mend_count
+from wavecut.partition.merging import Regions, merge, places_of
 from wavecut.partition.seeding import grid_seeds, spread_seeds
-from wavecut.partition.settling import Appeal, pack, settle
+from wavecut.partition.settling import Appeal, palette_of, settle
 from wavecut.partition.velocities import Quadratic
 
 # The constants are tuned on BSDS500 train; see `training/tune.py`.
@@ -43,25 +45,33 @@ NARROW_POWER = 0.4
 
 
 def multiscale_superpixels(
-    raster: Raster, count: int, seeds: np.ndarray | None, weight: float, threads: int
+    raster: Raster,
+    count: int,
+    threads: int,
+    seeds: np.ndarray | None = None,
+    weight: float = 1,
+    texture: Texture | None = None,
 ) -> np.ndarray:
     """Exactly `count` connected superpixels, one for each of `seeds` if those are given.
 
-    `weight` scales colour against shape. Every island must have a seed, or room in the count.
+    `weight` scales colour and texture against shape. Every island must have a seed, or room in
+    the count.
     """
     ndim = len(raster.shape)
+    if texture is not None:
+        raster = raster.with_bands(texture.bands)
     every = pyramid(raster, max(FEWEST_PIXELS, count * NARROWEST**ndim), threads)
     levels = list(itertools.takewhile(lambda level: _keeps_apart(level, seeds), every))
     coarsest = levels[-1]
     weight *= min((levels[0].area / count) ** (1 / ndim) / FULL_WIDTH, 1) ** NARROW_POWER
-    metric = fit_metric(coarsest, raster.color, weight)
-    labels, pieces = _grow(levels, metric, count, seeds)
-    means = pieces.means(coarsest.pixels)
-    palette = pack(means)
+    metric = _metric(coarsest, raster.color, weight, texture)
+    roughness_weight = ROUGHNESS_WEIGHT * min(weight, 1) * (texture.color_weight if texture else 1)
+    labels = coarse_labels = _grow(levels, metric, roughness_weight, count, seeds)
+    palette = palette_of(coarsest, labels, count)
     for depth, level in reversed(list(enumerate(levels))):
         if level is not coarsest:
             labels = enlarge(labels, levels[depth + 1], level, threads)
-        pins = np.zeros(len(means), np.int64)
+        pins = np.zeros(count + 1, np.int64)
         if seeds is not None:
             pins[1:] = level.grid.locate(seeds // level.scale)
         appeal = Appeal(metric, palette, COARSE_SMOOTHNESS if depth else SMOOTHNESS, pins)
@@ -69,8 +79,20 @@ def multiscale_superpixels(
     labels = levels[0].grid.unframe(labels)
     if raster.valid is None or len(levels) == 1:
         return labels
-    features = np.einsum("gij,lgj->lgi", metric, means.reshape(len(means), -1, 3))
-    return reconnect(labels, features.reshape(means.shape), raster.spacing, count, seeds)
+    inside = coarsest.grid.inside
+    means = runs_of(inside(coarse_labels), count).means(inside(features_of(coarsest, metric)))
+    return mend_count(labels, means, raster.spacing, count, seeds)
+
+
+def _metric(level: Level, color: bool, weight: float, texture: Texture | None) -> np.ndarray:
+    if texture is None:
+        return fit_metric(level, color, weight)
+    colours = level._replace(pixels=read_only(level.pixels[..., :-3]))
+    groups = (
+        *fit_metric(colours, color, weight * texture.color_weight),
+        np.diag(weight * texture.weights),
+    )
+    return np.array(groups, np.float32)
 
 
 def _keeps_apart(level: Level, seeds: np.ndarray | None) -> bool:
@@ -83,9 +105,13 @@ def _regular_starts(grid: Grid, spacing: tuple[float, ...], count: int) -> np.nd
 
 
 def _grow(
-    levels: list[Level], metric: np.ndarray, count: int, seeds: np.ndarray | None
-) -> tuple[np.ndarray, Runs]:
-    """The superpixels on the last level: framed, and as runs."""
+    levels: list[Level],
+    metric: np.ndarray,
+    roughness_weight: float,
+    count: int,
+    seeds: np.ndarray | None,
+) -> np.ndarray:
+    """The framed superpixels of the last level."""
     level = levels[-1]
     grid, area = level.grid, level.area
     wanted = min(max(PIECES_PER_SUPERPIXEL * count, int(area / PIXELS_PER_PIECE)), area)
@@ -96,14 +122,16 @@ def _grow(
     else:
         starts = grid.locate(spread_seeds(grid.shape, level.mask, level.spacing, wanted))
     fronts = _march_from(starts, level, metric)
-    pieces = runs_of(grid.inside(fronts.labels), len(starts))
     if len(starts) == count:
-        return fronts.labels, pieces
-    traits = _traits(pieces, level.spacing, area / count)
-    traits[:, -1:] = ROUGHNESS_WEIGHT * log_roughness(levels, pieces, ROUGHNESS_FLOOR)
+        return fronts.labels
+    pieces = runs_of(grid.inside(fronts.labels), len(starts))
+    traits = places_of(pieces, level.spacing, area / count, POSITION_WEIGHT)
+    traits[:, -1:] = roughness_weight * log_roughness(
+        levels, fronts.labels, len(starts), ROUGHNESS_FLOOR
+    )
     regions = Regions(fronts.centres, traits, fronts.sizes, np.zeros(len(traits), bool))
     numbers = merge(regions, pieces.borders().pairs, count, SMALL * area / count).numbers
-    return numbers.take(fronts.labels), pieces.relabelled(numbers)
+    return numbers.take(fronts.labels)
 
 
 def _march_from(starts: np.ndarray, level: Level, metric: np.ndarray) -> Fronts:
@@ -113,42 +141,3 @@ def _march_from(starts: np.ndarray, level: Level, metric: np.ndarray) -> Fronts:
     velocity = Quadratic(np.float32(1), np.float32(GAIN))
     march(level.grid, features, fronts, starts, velocity, level.spacing, running=True, precision=2)
     return fronts
-
-
-def _traits(pieces: Runs, spacing: tuple[float, ...], mean_size: float) -> np.ndarray:
-    """The pieces' weighted positions, and a last column of zeros."""
-    width = (mean_size * math.prod(spacing)) ** (1 / len(spacing))
-    traits = np.zeros((pieces.highest + 1, len(spacing) + 1), np.float32)
-    for axis, positions in enumerate(pieces.centroids().T):
-        traits[:, axis] = positions * (POSITION_WEIGHT * spacing[axis] / width)
-    return traits
-
-
-def reconnect(
-    labels: np.ndarray,
-    means: np.ndarray,
-    spacing: tuple[float, ...],
-    count: int,
-    seeds: np.ndarray | None,
-) -> np.ndarray:
-    """Part the superpixels that a mask cuts at full size, and merge back down to `count`."""
-    runs = runs_of(labels, count)
-    pieces = runs.pieces()
-    if pieces.highest == count:
-        return labels
-    origins = np.zeros(pieces.highest + 1, np.intp)
-    origins[pieces.labels] = runs.labels
-    sizes = pieces.sizes().astype(np.float32)
-    mean_size = float(sizes[1:].sum()) / count
-    seeded = np.zeros(len(sizes), bool)
-    if seeds is not None:
-        seeded[pieces.label_at(seeds)] = True
-    regions = Regions(
-        means.astype(np.float32)[origins], _traits(pieces, spacing, mean_size), sizes, seeded
-    )
-    pieces = pieces.relabelled(
-        merge(regions, pieces.borders().pairs, count, SMALL * mean_size).numbers
-    )
-    if seeds is not None:
-        pieces = pieces.relabelled(np.argsort(np.r_[0, pieces.label_at(seeds)]).astype(np.int32))
-    return pieces.paint()

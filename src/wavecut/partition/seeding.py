@@ -1,5 +1,6 @@
 """Where regions start."""
 
+import itertools
 import math
 
 import numpy as np
@@ -14,7 +15,7 @@ def grid_seeds(shape: tuple[int, ...], spacing: tuple[float, ...], count: int) -
     """
     length, rest = shape[0], math.prod(shape[1:])
     extents = [size * step for size, step in zip(shape, spacing, strict=True)]
-    layers = round(extents[0] / _pitch(extents, count))
+    layers = round(extents[0] / cell_width(extents, count))
     layers = min(max(layers, -(-count // rest)), length, count)
     places = (2 * np.arange(layers) + 1) * length // (2 * layers)
     if len(shape) == 1:
@@ -24,11 +25,11 @@ def grid_seeds(shape: tuple[int, ...], spacing: tuple[float, ...], count: int) -
     return np.column_stack([places.repeat(counts), np.concatenate([inner[n] for n in counts])])
 
 
-def _pitch(extents: list[float], count: int) -> float:
+def cell_width(extents: list[float], count: float) -> float:
     """The side of a cell, when `count` of them fill a box that may be thinner than one."""
     pitch: float = (math.prod(extents) / count) ** (1 / len(extents))
     if len(extents) > 1 and min(extents) < pitch:
-        return _pitch(sorted(extents)[1:], count)
+        return cell_width(sorted(extents)[1:], count)
     return pitch
 
 
@@ -38,10 +39,10 @@ def spread_seeds(
     """`count` distinct valid points, evenly spread, with one on each island even if that is more."""
     if valid is None:
         return grid_seeds(shape, spacing, count)
-    return cover_islands(_strip_seeds(valid, spacing, count), valid)
+    return cover_islands(strip_seeds(valid, spacing, count), valid)
 
 
-def _strip_seeds(valid: np.ndarray, spacing: tuple[float, ...], count: int) -> np.ndarray:
+def strip_seeds(valid: np.ndarray, spacing: tuple[float, ...], count: int) -> np.ndarray:
     """Walk along strips one cell thick, column by column, and stop at even intervals."""
     area = np.count_nonzero(valid)
     pitch = (area * math.prod(spacing) / count) ** (1 / valid.ndim)
@@ -75,3 +76,27 @@ def cover_islands(seeds: np.ndarray, valid: np.ndarray) -> np.ndarray:
     given_up = min(len(bare), len(spare))
     seeds = np.delete(seeds, spare[np.arange(given_up) * len(spare) // max(given_up, 1)], axis=0)
     return np.concatenate([seeds, np.column_stack(np.unravel_index(bare, valid.shape))])
+
+
+def lowest_gradient(
+    seeds: np.ndarray, features: np.ndarray, valid: np.ndarray | None
+) -> np.ndarray:
+    """Move each seed to the lowest gradient in its 3x3, unless that is off its island or taken."""
+    shape, ndim = features.shape[:-1], seeds.shape[1]
+    offsets = sorted(itertools.product((-1, 0, 1), repeat=ndim), key=np.count_nonzero)
+    last, units = np.array(shape) - 1, np.eye(ndim, dtype=int)
+    places = (seeds[:, None] + offsets).clip(0, last)
+
+    def around(array: np.ndarray, shift: np.ndarray) -> np.ndarray:
+        flat = np.ravel_multi_index(tuple((places + shift).T), shape, "clip").T
+        return array.reshape(math.prod(shape), -1).take(flat, axis=0)
+
+    steps = np.concatenate(
+        [around(features, unit) - around(features, -unit) for unit in units], axis=-1
+    )
+    moved = places[np.arange(len(seeds)), np.einsum("spb,spb->sp", steps, steps).argmin(axis=1)]
+    if valid is not None:
+        moved = np.where(around(valid, 0 * last).all(axis=1), moved, seeds)
+    old, new = (np.ravel_multi_index(tuple(points.T), shape) for points in (seeds, moved))
+    _, groups, claims = np.unique(new, return_inverse=True, return_counts=True)
+    return np.where(((claims[groups] == 1) & ~np.isin(new, old))[:, None], moved, seeds)

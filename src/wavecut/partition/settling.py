@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wavecut.base.flags import list_flagged, new_flags
 from wavecut.base.grid import Steps
 from wavecut.base.jit import at, formula, kernel, pick
 from wavecut.base.threads import share_in_turn
@@ -16,25 +17,49 @@ from wavecut.cues.metric import Matrix, matrix_of, mixed
 from wavecut.cues.pyramid import Level
 from wavecut.cues.vectors import Triple, squared_norm
 
-
 #: Vector loops run over a whole number of these, so that they have no slow remainder.
 _LANES = 16
-_FIELDS = np.array([1, 1 << 10, 1 << 20], np.int32)
 
 
 class Appeal(NamedTuple):
     """What draws a pixel to a region: the region's mean, and its share of the neighbours."""
 
     metric: np.ndarray
-    palette: np.ndarray  #: see `pack`
+    palette: np.ndarray  #: see `palette_of`
     smoothness: float  #: the distance in features that one neighbour outweighs
     pins: np.ndarray  #: for each label, the position of a pixel that may not leave it, or 0
 
 
-def pack(means: np.ndarray) -> np.ndarray:
-    """(labels, bands) means as (groups, labels) words: three bands of 10 bits, in quarter steps."""
-    quarters = (means * 4 + 0.5).astype(np.int32).reshape(len(means), -1, 3)
-    return np.ascontiguousarray((quarters @ _FIELDS).T)
+def palette_of(level: Level, labels: np.ndarray, count: int) -> np.ndarray:
+    """The means of framed labels, as (groups, labels) words: three bands of 10 bits, in quarters."""
+    palette = np.empty((level.pixels.shape[-1] // 3, count + 1), np.int32)
+    _pack_means(
+        level.pixels, labels, level.grid.starts, np.empty((count + 1, 4), np.int64), palette
+    )
+    return palette
+
+
+@kernel
+def _pack_means(
+    pixels: np.ndarray,
+    labels: np.ndarray,
+    starts: np.ndarray,
+    sums: np.ndarray,
+    palette: np.ndarray,
+) -> None:
+    for group in range(len(palette)):
+        sums[:] = 0
+        for row, start in enumerate(starts):
+            for x in range(pixels.shape[1]):
+                total = sums[at(labels[at(start + x)])]
+                for band in range(3):
+                    total[band] += pixels[row, x, 3 * group + band]
+                total[3] += 1
+        for label in range(len(sums)):
+            word, scale = 0, 4 / max(sums[label, 3], 1)
+            for band in range(3):
+                word |= int(sums[label, band] * scale + 0.5) << 10 * band
+            palette[group, label] = word
 
 
 def settle(level: Level, labels: np.ndarray, appeal: Appeal, threads: int) -> None:
@@ -42,15 +67,19 @@ def settle(level: Level, labels: np.ndarray, appeal: Appeal, threads: int) -> No
     grid = level.grid
 
     def work(rows: np.ndarray) -> None:
-        scratch = np.zeros((len(_Row._fields), grid.width + _LANES), np.int32)
-        _settle(level.pixels, labels, grid.starts, grid.steps, rows, *appeal, scratch)
+        scratch = (
+            new_flags(grid.width),
+            np.zeros((len(_Row._fields) - 1, grid.width + _LANES), np.int32),
+        )
+        _settle(level.pixels, labels, grid.starts, grid.steps, rows, *appeal, *scratch)
 
     share_in_turn(work, grid.phases, grid.width, threads)
 
 
 class _Row(NamedTuple):
-    """Working space for one row. The first two are by column; the rest, by border pixel."""
+    """Working space for one row. The first three are by column; the rest, by border pixel."""
 
+    flags: np.ndarray
     rivals: np.ndarray
     leads: np.ndarray
     columns: np.ndarray
@@ -76,7 +105,7 @@ def _rival(labels: np.ndarray, pixel: int, steps: Steps) -> int:
 def _lead(labels: np.ndarray, pixel: int, steps: Steps, rival: int) -> int:
     """By how many neighbours the rival leads: of 8 in the plane, and 2 more in a volume."""
     own, lead, down = labels[at(pixel)], np.int32(0), steps[-2]
-    for step in (down - 1, down + 1) + steps:
+    for step in (down - 1, down + 1) + steps:  # noqa: RUF005 (Numba cannot unpack it)
         for other in (labels[at(pixel + step)], labels[at(pixel - step)]):
             lead = np.int32(lead + (other == rival) - (other == own))
     return lead
@@ -140,11 +169,9 @@ def _find_borders(row: _Row, labels: np.ndarray, start: int, width: int, steps: 
     for x in range(width):
         rival = _rival(labels, start + x, steps)
         row.rivals[x], row.leads[x] = rival, _lead(labels, start + x, steps, rival)
-    found = 0
     for x in range(width):
-        row.columns[at(found)] = x
-        found += row.rivals[x] != 0
-    return found
+        row.flags[x] = row.rivals[x] != 0
+    return list_flagged(row.flags, 0, row.columns, 0)
 
 
 @formula
@@ -197,12 +224,22 @@ def _settle(
     palette: np.ndarray,
     smoothness: float,
     pins: np.ndarray,
+    flags: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
     """Each loop is free of branches, and hands the next only the pixels that are still in play."""
     appeal, s = Appeal(metric, palette, smoothness, pins), scratch
     row = _Row(
-        s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7].view(np.float32), s[8].view(np.float32)
+        flags,
+        s[0],
+        s[1],
+        s[2],
+        s[3],
+        s[4],
+        s[5],
+        s[6],
+        s[7].view(np.float32),
+        s[8].view(np.float32),
     )
     for index in rows:
         start = starts[index]

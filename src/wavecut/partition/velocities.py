@@ -12,7 +12,7 @@ from numba import types
 from numba.extending import overload_method
 
 from wavecut.base.jit import formula
-from wavecut.cues.vectors import squared_distance
+from wavecut.cues.vectors import difference, squared_distance, squared_norm
 
 
 class Velocity(Protocol):
@@ -37,3 +37,32 @@ class Quadratic(NamedTuple):
 
     def slowness(self, feature: np.ndarray, centre: np.ndarray) -> np.float32:
         return self.floor + self.gain * squared_distance(feature, centre)
+
+
+#: float32 times stop growing after a much slower pixel than this.
+_MOST_EXPONENT = np.float32(14)
+
+
+class Exponential(NamedTuple):
+    """FMS's Eq. 11: slowness `exp(w0 * colour distance + w1 * texture distance)`."""
+
+    color_weight: np.float32
+    texture_weight: np.float32
+    color_bands: int  #: the features after these are texture
+    histograms: bool  #: whether textures differ by chi-squared, or else by Euclidean distance
+
+    def slowness(self, feature: np.ndarray, centre: np.ndarray) -> np.float32:
+        colour, texture = squared_norm(difference(feature, centre)), np.float32(0)
+        for band in range(self.color_bands - 3):
+            colour += (feature[band + 3] - centre[band + 3]) ** 2
+        own, other = feature[self.color_bands :], centre[self.color_bands :]
+        if self.histograms:
+            for band in range(own.size):
+                both = own[band] + other[band] + np.float32(1e-9)
+                texture += np.float32(0.5) * (own[band] - other[band]) ** 2 / both
+        elif own.size:
+            for band in range(own.size):
+                texture += (own[band] - other[band]) ** 2
+            texture = np.sqrt(texture)
+        exponent = self.color_weight * np.sqrt(colour) + self.texture_weight * texture
+        return np.exp(min(exponent, _MOST_EXPONENT))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wavecut.base.contours import contours
-from wavecut.base.runs import Runs, runs_of
+from wavecut.base.runs import Runs
 from wavecut.cues.lab import lab_of
 from wavecut.cues.pyramid import pyramid
 from wavecut.cues.raster import Raster
@@ -15,18 +15,18 @@ from wavecut.regions.tree import Hierarchy
 #: Features are L, a, b and log roughness, weighted; a plain band weighs as lightness does.
 LIGHTNESS_WEIGHT = 0.67
 ROUGHNESS_WEIGHT = 18.0
-ROUGHNESS_FLOOR = 2.0
+ROUGHNESS_FLOOR = 4.0
 #: Roughness is measured on the smallest halving that has this many pixels.
 WORKING_PIXELS = 20_000
 #: A weight is `exp(-distance / scale) + FAINTEST`, times the border's relative length, where
 #: `scale` is `SCALE * mean distance ** ADAPTATION`.
 SCALE = 0.61
 ADAPTATION = 0.5
-FAINTEST = 3e-5
+FAINTEST = 6e-5
 #: The volume that a region has by its area alone, so that an odd superpixel is not cut off first.
 AREA_VOLUME = 0.1
 #: The cut value at level 0.5, and how fast levels fall with it.
-MIDDLE = 0.0037
+MIDDLE = 0.006
 SPREAD = 0.45
 
 
@@ -52,5 +52,5 @@ def _roughness(raster: Raster, superpixels: Runs, threads: int) -> np.ndarray:
     levels = list(pyramid(raster, fewest, threads))
     labels = superpixels.paint()[tuple(slice(None, None, step) for step in levels[-1].scale)]
     # The step across a border is not roughness: leave out the pixels on either side of it.
-    inner = labels * ~contours(labels)
-    return log_roughness(levels, runs_of(inner, superpixels.highest), ROUGHNESS_FLOOR)
+    inner = levels[-1].grid.frame(labels * ~contours(labels), np.int32)
+    return log_roughness(levels, inner, superpixels.highest, ROUGHNESS_FLOOR)

@@ -4,7 +4,7 @@ import numpy as np
 
 from wavecut.base.forest import joined
 from wavecut.base.runs import Runs
-from wavecut.partition.merging import Regions, merge
+from wavecut.partition.merging import Regions, merge, places_of
 from wavecut.regions.ncut import normalized_cuts
 from wavecut.regions.tree import Hierarchy
 
@@ -26,9 +26,8 @@ def cut_hierarchy(
     A cut of value `v` goes at level `1 / (1 + (v / middle) ** spread)`.
     """
     sizes = superpixels.sizes().astype(np.float32)
-    traits = np.zeros((len(sizes), 3), np.float32)
     # Position breaks the ties of a flat image, whose regions would otherwise grow as snakes.
-    traits[:, -len(superpixels.shape) :] = superpixels.centroids() / max(superpixels.shape)
+    traits = places_of(superpixels, (1.0,) * len(superpixels.shape), float(sizes.sum()), 1)
     regions = Regions(features.astype(np.float32), traits, sizes, np.zeros(len(sizes), bool))
     islands = joined(len(sizes), pairs).max()
     numbers, early = merge(regions, pairs, MOST_NODES + islands, 1)
@@ -38,6 +37,5 @@ def cut_hierarchy(
     splits = normalized_cuts(nodes[apart], weights[apart], np.bincount(numbers, loops))
     levels = 1 / (1 + (splits.values[::-1] / middle) ** spread)
     before = np.linspace(0, levels.min(initial=0.5), len(early) + 2)[1:-1]
-    return Hierarchy(
-        superpixels, np.concatenate([early, members[splits.pairs[::-1]]]), np.r_[before, levels]
-    )
+    merges = np.concatenate([early, members[splits.pairs[::-1]]])
+    return Hierarchy(superpixels, merges, np.r_[before, levels], pairs, weights)

@@ -10,6 +10,9 @@ from wavecut.regions.spectral import Graph, second_eigenvector
 #: Lighter edges count as this. Regions that touch then stay in one graph when a weight
 #: underflows, and such edges are still the first to be cut.
 LIGHTEST = 1e-12
+#: A cut's value is divided by its part's share of the nodes to this power, so that among equally
+#: good cuts a large part's comes first. Chosen on BSDS500 train.
+SIZE_POWER = 0.5
 
 
 class Splits(NamedTuple):
@@ -34,7 +37,7 @@ def normalized_cuts(pairs: np.ndarray, weights: np.ndarray, loops: np.ndarray) -
         loops.astype(np.float64),
     )
     sides, values = np.empty((len(loops), 2), np.int64), np.empty(len(loops))
-    found = _split_all(graph, sides, values)
+    found = _split_all(graph, SIZE_POWER, sides, values)
     order = np.argsort(values[:found], kind="stable")
     return Splits(sides[order], values[order])
 
@@ -119,7 +122,7 @@ def _keep_largest_piece(graph: Graph, sides: np.ndarray, side: int) -> int:
 
 
 @routine
-def _split_all(graph: Graph, pairs: np.ndarray, values: np.ndarray) -> int:
+def _split_all(graph: Graph, power: float, pairs: np.ndarray, values: np.ndarray) -> int:
     count = len(graph.masses)
     parts, nodes, places = (
         np.zeros(count, np.int64),
@@ -141,7 +144,7 @@ def _split_all(graph: Graph, pairs: np.ndarray, values: np.ndarray) -> int:
         names += 3
         if size > 1:
             part, sides = _subgraph(graph, parts, nodes[:size], places), np.zeros(size, np.int64)
-            values[found] = max(_best_split(part, sides), floors[turn])
+            values[found] = max(_best_split(part, sides) * (count / size) ** power, floors[turn])
             for side in range(2):
                 waiting[queued] = pairs[found, side] = nodes[_keep_largest_piece(part, sides, side)]
                 floors[queued] = values[found]

@@ -24,9 +24,19 @@ class Hierarchy:
         For each merge in order, a superpixel label from each of its two regions.
     levels : (M,) array
         The threshold at which each merge happens: ascending, above 0 and at most 1.
+    edges, weights : (E, 2) and (E,) arrays
+        The pairs of superpixel labels that touch, and how alike the method found each pair.
     """
 
-    def __init__(self, superpixels: Runs, merges: np.ndarray, levels: np.ndarray) -> None:
+    def __init__(
+        self,
+        superpixels: Runs,
+        merges: np.ndarray,
+        levels: np.ndarray,
+        edges: np.ndarray,
+        weights: np.ndarray,
+    ) -> None:
+        self.edges, self.weights = edges, weights
         self._superpixels = superpixels
         self.merges, self.levels = read_only(merges.astype(np.int32)), read_only(levels)
 

@@ -1,0 +1,20 @@
+"""Time wavecut and its peers in turn, and print the ratios beside the accuracy."""
+
+import argparse
+from pathlib import Path
+
+import superpixels
+
+SUITES = {
+    suite.__name__: suite for suite in (superpixels.small, superpixels.counts, superpixels.large)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "data", type=Path, help="a folder with bsds500/ as published, and large/ photos"
+    )
+    parser.add_argument("--only", nargs="+", choices=SUITES, default=SUITES)
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        SUITES[name](arguments.data)

@@ -1,0 +1,99 @@
+"""The default superpixels against their peers."""
+
+import tracemalloc
+from functools import partial
+
+import peers
+from timing import bsds, mean_scores, race, table
+
+import wavecut
+
+SCORES = ("count", "asa", "br", "density", "specks")
+
+
+def small(data):
+    """Accuracy and time on BSDS500 val at K = 400."""
+    images, truths = bsds(data, "val")
+    others = (
+        peers.fast_slic,
+        peers.opencv_scan,
+        peers.opencv_seeds,
+        peers.opencv_slic,
+        peers.skimage_slic,
+    )
+    rows = []
+    for threads, tools in ((1, others), (2, [peers.fast_slic])):
+        rivals = {"wavecut": partial(wavecut.superpixels, n_segments=400, threads=threads)}
+        rivals |= {tool.__name__: partial(tool, count=400) for tool in tools}
+        rivals["fast_slic"] = partial(peers.fast_slic, count=400, threads=threads)
+        times, results = race(rivals, images, rounds=1 if threads == 1 else 3)
+        rows += [
+            {
+                "tool": name,
+                "threads": threads,
+                **mean_scores(results[name], truths, SCORES),
+                "ms": times[name],
+                "x wavecut": times[name] / times["wavecut"],
+            }
+            for name in rivals
+        ]
+    table("BSDS500 val, K = 400", rows)
+
+
+def counts(data):
+    """wavecut at the count that fast-slic delivers for each photo."""
+    images, truths = bsds(data, "val")
+    rows = []
+    for count in (100, 200, 600, 1200):
+        delivered = {id(image): len(set(peers.fast_slic(image, count).flat)) for image in images}
+        rivals = {
+            "wavecut": lambda image, counts=delivered: wavecut.superpixels(
+                image, counts[id(image)], threads=1
+            ),
+            "fast_slic": partial(peers.fast_slic, count=count),
+        }
+        times, results = race(rivals, images)
+        rows += [
+            {
+                "K": count,
+                "tool": name,
+                **mean_scores(results[name], truths, SCORES),
+                "ms": times[name],
+            }
+            for name in rivals
+        ]
+    table("BSDS500 val, other counts, one thread", rows)
+
+
+def large(data):
+    """Time, explained variation and memory on phone photos."""
+    rows = []
+    for path in sorted((data / "large").iterdir()):
+        image = wavecut.read_image(path)
+        for count, threads in ((1000, 1), (1000, 2), (2000, 1), (2000, 2)):
+            rivals = {
+                "wavecut": partial(wavecut.superpixels, n_segments=count, threads=threads),
+                "fast_slic": partial(peers.fast_slic, count=count, threads=threads),
+            }
+            times, results = race(rivals, [image], rounds=5)
+            explained = [
+                wavecut.metrics.explained_variation(results[name][0], image) for name in rivals
+            ]
+            tracemalloc.start()  # It sees all, since the kernels allocate nothing themselves.
+            rivals["wavecut"](image)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            rows.append(
+                {
+                    "photo": path.stem,
+                    "K": count,
+                    "threads": threads,
+                    "ms": times["wavecut"],
+                    "fast_slic ms": times["fast_slic"],
+                    "ratio": times["fast_slic"] / times["wavecut"],
+                    "explained": explained[0],
+                    "fast_slic explained": explained[1],
+                    "bytes a pixel": peak / image[..., 0].size,
+                }
+            )
+    table("Large photos", rows)

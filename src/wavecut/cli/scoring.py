@@ -1,0 +1,153 @@
+"""The `evaluate` and `benchmark` commands."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from wavecut.cli.terminal import plain_errors, progress_bar, say
+
+Boundaries = Annotated[
+    bool, Option("--boundaries", help="Add the BSDS boundary score, which is slow.")
+]
+Saved = Annotated[
+    list[str] | None, Option(metavar="NAME=FOLDER", help="Add another program's saved results.")
+]
+_METHODS = "wavecut,fms,ergc,slic,skimage-slic,color,sncut,felzenszwalb"
+
+
+def evaluate(
+    out: Annotated[
+        Path, Argument(exists=True, help="An output folder, or anyone's label or ucm2 files.")
+    ],
+    truths: Annotated[
+        Path,
+        Argument(exists=True, help="A folder of truths named like the photos, or a COCO file."),
+    ],
+    csv: Annotated[
+        Path | None, Option("--csv", "-o", help="Write each image's scores here.")
+    ] = None,
+    boundaries: Boundaries = False,
+) -> None:
+    """Score label files against truths."""
+    with plain_errors():
+        from wavecut.base.checks import available_cores
+        from wavecut.batch.pairing import Pairs
+        from wavecut.batch.running import in_parallel
+        from wavecut.comparison import scores
+        from wavecut.comparison.saved import read_result, saved_results
+
+        if csv and (
+            csv.suffix.lower() != ".csv" or csv.resolve() == (out / "regions.csv").resolve()
+        ):
+            raise ValueError(f"the scores go in a .csv file of their own, not in {csv}")
+        results = saved_results(out)
+        pairs = Pairs(list(results), truths)
+
+        def score(title: str) -> scores.Scored | None:
+            try:
+                result = read_result(results[title])
+                return scores.score(
+                    title, result, pairs[title].read(scores.shape_of(result)), boundaries
+                )
+            except (ValueError, OSError) as error:
+                say(f"not scored: {title}: {error}")
+                return None
+            finally:
+                advance()
+
+        with progress_bar("evaluate", len(results)) as advance:
+            scored = sorted(
+                filter(None, in_parallel(score, results, available_cores())),
+                key=lambda image: image.title,
+            )
+        if not scored:
+            raise ValueError("no image could be scored")
+        if len({len(image.scales) for image in scored}) > 1:
+            raise ValueError(
+                f"the files in {out} hold different numbers of scales: score each kind apart"
+            )
+        if csv:
+            scores.write_csv(
+                csv,
+                (
+                    {"image": image.title, "scale": index + 1, **row}
+                    for image in scored
+                    for index, row in enumerate(image.scales)
+                ),
+            )
+    print(
+        f"{len(scored)} of {len(results)} images; contours on both sides, within 2 pixels; means over truths"
+    )
+    best = scores.best_scales(scored)
+    if len(scored[0].scales) == 1:
+        best = scores.means(scored)[0] | {
+            "boundary_f" if key == "boundary_ods" else key: best[key]
+            for key in ("boundary_ods", "boundary_recall", "boundary_precision")
+            if key in best
+        }
+    for key, value in best.items():
+        print(f"{key:20}{value:10.6f}")
+    if len(scored) < len(results):
+        raise typer.Exit(1)
+
+
+def benchmark(
+    dataset: Annotated[
+        Path, Argument(exists=True, file_okay=False, help="BSDS500, or images/ beside masks/.")
+    ],
+    out: Annotated[
+        Path,
+        Option(
+            "--out", "-o", file_okay=False, help="The folder for the report.", show_default=False
+        ),
+    ],
+    methods: Annotated[
+        str, Option(help="Also: wavecut-texture, fms-texture, fms-stripes.")
+    ] = _METHODS,
+    counts: Annotated[str, Option(help="The numbers of superpixels.")] = "100,200,300,400,500,600",
+    split: Annotated[
+        str | None, Option(help="A subfolder of images/.  [default: test, or else val]")
+    ] = None,
+    limit: Annotated[int | None, Option(min=1, help="Only the first so many photos.")] = None,
+    superpixels_from: Saved = None,
+    regions_from: Saved = None,
+    boundaries: Boundaries = False,
+) -> None:
+    """Compare methods over their scales, and write CSV files and an HTML report."""
+    if not all(count.strip().isdecimal() and int(count) for count in counts.split(",")):
+        raise typer.BadParameter(
+            f"--counts takes whole numbers with commas between, not {counts!r}"
+        )
+    with plain_errors():
+        from wavecut.comparison import contenders, trials
+        from wavecut.comparison.report import write_report
+
+        data_set = trials.find_data_set(dataset, split, limit)
+        sizes = sorted({int(count) for count in counts.split(",")})
+        field = [
+            contenders.built_in(name.strip(), sizes) for name in methods.split(",") if name.strip()
+        ]
+        saved: dict[Any, list[str] | None] = {
+            "superpixels": superpixels_from,
+            "regions": regions_from,
+        }
+        for kind, entries in saved.items():
+            for name, _, folder in (entry.partition("=") for entry in entries or ()):
+                field.append(
+                    contenders.from_folder(
+                        name if folder else Path(name).name,
+                        kind,
+                        Path(folder or name),
+                        list(data_set),
+                    )
+                )
+        if not field or len({contender.name for contender in field}) < len(field):
+            raise ValueError("name at least one method, and each only once")
+        out.mkdir(parents=True, exist_ok=True)
+        with progress_bar("benchmark", len(data_set)) as advance:
+            results = trials.run_trials(data_set, field, boundaries, advance)
+        folder_name = next(iter(data_set)).path.parent.name
+        write_report(out, f"{dataset.resolve().name} ({folder_name})", results)
+    say(f"the report is {out / 'report.html'}")

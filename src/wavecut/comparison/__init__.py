@@ -1,0 +1,1 @@
+"""Scoring saved labels, and comparing methods on a data set."""

@@ -1,0 +1,110 @@
+"""Texture for the default superpixels: the strength and direction of local gradients.
+
+These are the structure tensor's. They place the borders between textures more sharply than
+Gabor filters do, and need only one scale, which the image's spectrum gives.
+"""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecut.base.jit import kernel, read_only
+from wavecut.cues.blur import gaussian_blur
+from wavecut.cues.raster import Raster
+
+# Set on BSDS500 train and on generated stripes.
+#: The weights of strength and direction at `texture=1`, and in an image that is all pattern.
+PHOTO_WEIGHTS = np.array([0.5, 0.25, 0.25]) / 127
+PATTERN_WEIGHTS = np.array([0, 0.5, 0.5]) / 127
+#: The shares of the variance near one period at which an image starts and ends to be a pattern.
+PATTERN_SHARES = (0.25, 0.5)
+#: Gradients are pooled over this share of a pattern's period, or else of a superpixel's width.
+PERIOD_SHARE = 0.12
+WIDTH_SHARE = 0.05
+SCALES = (0.9, 8.0)
+#: Gradients below this many levels a pixel are noise.
+_FAINT = np.float32(2)
+_TILE = 128
+
+
+class Texture(NamedTuple):
+    bands: np.ndarray  #: three, of uint8
+    weights: np.ndarray  #: one for each band
+    color_weight: float
+
+
+def describe_texture(raster: Raster, width: float, weight: float | None, threads: int) -> Texture:
+    """For superpixels about `width` wide. With no `weight`, a pattern outweighs colour by itself."""
+    lightness = raster.pixels[..., 1] if raster.color else raster.pixels.mean(axis=-1)
+    lightness = lightness.astype(np.float32)
+    if raster.valid is not None:
+        lightness[~raster.valid] = np.nan
+    period, share = dominant_period(lightness, max(2 * width, 16))
+    pattern = float(np.interp(share, PATTERN_SHARES, (0, 1)))
+    scale = np.clip(
+        np.interp(pattern, (0, 1), (WIDTH_SHARE * width, PERIOD_SHARE * period)), *SCALES
+    )
+    tensor = np.empty((*raster.shape, 3), np.float32)
+    _gradient_products(read_only(np.pad(lightness, 1, "edge")), tensor)
+    bands = np.empty(tensor.shape, np.uint8)
+    _encode(gaussian_blur(tensor, scale, threads).reshape(-1, 3), bands.reshape(-1, 3))
+    if raster.valid is not None:
+        bands[~raster.valid] = 0
+    if weight is not None:
+        return Texture(bands, weight * PHOTO_WEIGHTS, 1)
+    return Texture(bands, PHOTO_WEIGHTS + pattern * (PATTERN_WEIGHTS - PHOTO_WEIGHTS), 1 - pattern)
+
+
+def dominant_period(lightness: np.ndarray, longest: float) -> tuple[float, float]:
+    """The period that holds the most variance to within a quarter of itself, and its share of all."""
+    tile = tuple(min(_TILE, length) for length in lightness.shape)
+    corners = (
+        np.linspace(0, length - side, min(length // side, 3), dtype=int)
+        for length, side in zip(lightness.shape, tile, strict=True)
+    )
+    tiles = np.stack(
+        [lightness[y : y + tile[0], x : x + tile[1]] for y, x in itertools.product(*corners)]
+    )
+    known = ~np.isnan(tiles)
+    tiles = np.where(known, tiles - np.sum(tiles, where=known) / max(known.sum(), 1), np.float32(0))
+    power = (np.abs(np.fft.fft2(tiles)) ** 2).sum(axis=0)
+    cycles = _TILE * np.hypot(np.fft.fftfreq(tile[0])[:, None], np.fft.fftfreq(tile[1]))
+    below = np.r_[
+        0, np.bincount(np.rint(cycles).astype(int).ravel(), power.ravel(), _TILE).cumsum()
+    ]
+    centres = np.arange(max(4, round(_TILE / longest)), _TILE // 2)
+    within = (
+        below[np.rint(centres * 1.25).astype(int) + 1] - below[np.rint(centres / 1.25).astype(int)]
+    )
+    return _TILE / centres[within.argmax()], within.max() / max(below[-1], 1e-9)
+
+
+@kernel
+def _gradient_products(padded: np.ndarray, out: np.ndarray) -> None:
+    """Scharr's gradient, whose direction is the truest of the 3x3 ones; 0 beside a NaN."""
+    side, middle = np.float32(3 / 32), np.float32(10 / 32)
+    for y in range(out.shape[0]):
+        above, row, below = padded[y], padded[y + 1], padded[y + 2]
+        for x in range(out.shape[1]):
+            falling, rising = below[x + 2] - above[x], above[x + 2] - below[x]
+            across = side * (falling + rising) + middle * (row[x + 2] - row[x])
+            down = side * (falling - rising) + middle * (below[x + 1] - above[x + 1])
+            if np.isnan(across + down + row[x + 1]):
+                across = down = np.float32(0)
+            out[y, x, 0] = across * across + down * down
+            out[y, x, 1] = across * across - down * down
+            out[y, x, 2] = np.float32(2) * across * down
+
+
+@kernel
+def _encode(tensor: np.ndarray, out: np.ndarray) -> None:
+    """Strength on a logarithmic scale, read off its float's bits; then the doubled angle's vector."""
+    floor = _FAINT * _FAINT
+    for pixel in range(len(out)):
+        energy = tensor[pixel, 0] + floor
+        out[pixel, 0] = (
+            np.float32(energy).view(np.int32) - np.float32(floor).view(np.int32)
+        ) * 19 >> 23
+        for band in (1, 2):
+            out[pixel, band] = np.float32(128) + np.float32(127) * tensor[pixel, band] / energy

@@ -1,0 +1,134 @@
+"""Reading labels and truths as people save them."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from wavecut.base.contours import contours
+from wavecut.files.images import read_image
+from wavecut.files.kinds import TIFF_SUFFIXES, is_tiff, open_picture, reading
+from wavecut.files.matlab import read_segmentations
+from wavecut.files.shapes import read_shapes
+from wavecut.inputs.labels import as_labels, label_array
+from wavecut.inputs.pillow import orientation_of, upright
+
+#: The lossy kinds are here so that they get a message, and do not pass for missing.
+LABEL_SUFFIXES = (
+    ".png",
+    *TIFF_SUFFIXES,
+    ".npy",
+    ".mat",
+    ".json",
+    ".bmp",
+    ".gif",
+    ".pgm",
+    ".webp",
+    ".jpg",
+    ".jpeg",
+)
+_LOSSY_FORMATS = ("JPEG", "MPO", "HEIF", "AVIF")
+_WHITE = 0xFFFFFF
+
+
+def read_labels(path: str | os.PathLike[str], *, image: str | None = None) -> np.ndarray:
+    """Read labels from PNG, TIFF, `.npy`, BSDS `.mat`, COCO JSON or labelme JSON.
+
+    Grey values and palette indices are kept. In a colour-coded file, transparent and black (or
+    else white) are 0, and the other colours count from 1. Drawn objects count from 1 too.
+
+    Parameters
+    ----------
+    path : str or path
+    image : str, optional
+        The photo's name, if a COCO file holds more than one.
+
+    Returns
+    -------
+    labels : integer array
+        (height, width), or (truths, height, width) for a BSDS file; every score takes either.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, or was saved in a way that blends labels, such as JPEG.
+    """
+    path = Path(path)
+    with reading(path):
+        match path.suffix.lower():
+            case ".json":
+                labels = read_shapes(path, image)
+            case ".mat":
+                labels = read_segmentations(path)
+            case ".npy":
+                labels = np.load(path, mmap_mode="r")
+            case _:
+                labels = _read_tiff(path) if is_tiff(path) else _read_picture(path)
+                _refuse_blends(labels)
+        labels = label_array(labels, name="it")
+        return np.array(labels, np.int32 if labels.max() < 2**31 else np.int64, order="C")
+
+
+def _read_tiff(path: Path) -> np.ndarray:
+    from wavecut.files.tiff import read_label_tiff
+
+    values, is_colour = read_label_tiff(path)
+    return _number_colours(values) if is_colour else values
+
+
+def _read_picture(path: Path) -> np.ndarray:
+    with path.open("rb") as file:
+        picture = open_picture(file)
+        if picture.format in _LOSSY_FORMATS:
+            raise ValueError(
+                f"it is a {picture.format}, whose compression changes labels: save it as PNG"
+            )
+        if picture.mode in ("1", "L", "I", "I;16", "F") or _has_plain_palette(picture):
+            labels = np.asarray(picture)
+        elif ";16" in str(picture.tile):
+            return _number_colours(np.atleast_3d(np.ma.filled(read_image(path), 0)))
+        else:
+            values = np.asarray(picture.convert("RGBA"))
+            labels = _number_colours(values[..., :3] * (values[..., 3:] > 0))
+        return upright(labels, orientation_of(picture))
+
+
+def _has_plain_palette(picture: Image.Image) -> bool:
+    """Whether indices are the labels. An editor may have put the background at another index."""
+    if picture.mode != "P":
+        return False
+    used = np.flatnonzero(picture.histogram())
+    swatches = picture.resize((len(used), 1))
+    swatches.putdata(used.tolist())
+    colours = np.asarray(swatches.convert("RGBA"))[0]
+    background = (colours[:, 3] == 0) | ~colours[:, :3].any(axis=1)
+    return not background.any() or bool(background[0] and used[0] == 0)
+
+
+def _number_colours(values: np.ndarray) -> np.ndarray:
+    if (values == values[..., :1]).all():
+        return values[..., 0]
+    bits = 8 * values.itemsize
+    codes = values[..., :3].astype(np.int64) @ [1 << 2 * bits, 1 << bits, 1]
+    if codes.min() > 0:
+        codes[codes == _WHITE] = 0
+    return as_labels(codes).runs.paint()
+
+
+def _refuse_blends(labels: np.ndarray) -> None:
+    """Smoothing leaves in-between values, scattered along borders and with no inside of their own."""
+    runs = as_labels(labels, name="it").runs
+    sizes, pieces = runs.sizes(), runs.pieces()
+    scattered = np.bincount(
+        runs.labels[np.unique(pieces.labels, return_index=True)[1]], minlength=len(sizes)
+    )
+    specks = (scattered >= 4) & (sizes < 4 * scattered)
+    if specks.sum() >= 3:
+        inside = np.bincount(runs.paint()[~contours(labels)], minlength=len(sizes))
+        blends = specks & (20 * inside <= sizes)
+        if blends.sum() >= max(3, len(sizes) / 4):
+            raise ValueError(
+                f"{blends.sum()} of its {len(sizes)} values are only scattered specks, so it was smoothed, "
+                "resized or once a JPEG: export it again without loss"
+            )

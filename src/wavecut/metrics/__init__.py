@@ -1,0 +1,20 @@
+"""Scores of labels against one truth or several. All but `food_scores` treat 0 as a label."""
+
+from wavecut.metrics.boundaries import boundary_counts, boundary_summary
+from wavecut.metrics.objects import food_scores, object_scores
+from wavecut.metrics.partitions import compactness, explained_variation, superpixel_scores
+from wavecut.metrics.regions import region_scores, scale_summary
+from wavecut.metrics.sweeps import sweep
+
+__all__ = [
+    "boundary_counts",
+    "boundary_summary",
+    "compactness",
+    "explained_variation",
+    "food_scores",
+    "object_scores",
+    "region_scores",
+    "scale_summary",
+    "superpixel_scores",
+    "sweep",
+]

@@ -1,0 +1,59 @@
+"""Making labels connected again, by merging their stray pieces into the neighbours most like them."""
+
+import numpy as np
+
+from wavecut.base.runs import Runs, runs_of
+from wavecut.partition.merging import Regions, merge, places_of
+
+#: Position only breaks ties here; pieces under this share of the mean size go first.
+_POSITION_WEIGHT = 0.1
+_SMALL = 0.25
+
+
+def mend_count(
+    labels: np.ndarray,
+    means: np.ndarray,
+    spacing: tuple[float, ...],
+    count: int,
+    seeds: np.ndarray | None,
+) -> np.ndarray:
+    """Exactly `count` connected labels, from as many that a mask has cut; seeds keep theirs."""
+    runs = runs_of(labels, count)
+    pieces = runs.pieces()
+    if pieces.highest == count:
+        return labels
+    seeded = np.zeros(pieces.highest + 1, bool)
+    if seeds is not None:
+        seeded[pieces.label_at(seeds)] = True
+    pieces = _merged(pieces, means[_origins(runs, pieces)], spacing, seeded, count)
+    if seeds is not None:
+        pieces = pieces.relabelled(np.argsort(np.r_[0, pieces.label_at(seeds)]).astype(np.int32))
+    return pieces.paint()
+
+
+def absorb_strays(runs: Runs, features: np.ndarray, spacing: tuple[float, ...]) -> Runs:
+    """Each label keeps its largest piece. A piece alone on an island becomes a label of its own."""
+    pieces = runs.pieces()
+    origins = _origins(runs, pieces)
+    by_size = np.argsort(-pieces.sizes(), kind="stable")
+    largest = np.zeros(pieces.highest + 1, bool)
+    largest[by_size[np.unique(origins[by_size], return_index=True)[1]]] = True
+    return _merged(pieces, pieces.means(features), spacing, largest, 1)
+
+
+def _origins(runs: Runs, pieces: Runs) -> np.ndarray:
+    origins = np.zeros(pieces.highest + 1, np.intp)
+    origins[pieces.labels] = runs.labels
+    return origins
+
+
+def _merged(
+    pieces: Runs, means: np.ndarray, spacing: tuple[float, ...], seeded: np.ndarray, count: int
+) -> Runs:
+    sizes = pieces.sizes().astype(np.float32)
+    mean_size = float(sizes[1:].sum()) / max(count, int(seeded[1:].sum()))
+    places = places_of(pieces, spacing, mean_size, _POSITION_WEIGHT)
+    regions = Regions(means.astype(np.float32), places, sizes, seeded)
+    return pieces.relabelled(
+        merge(regions, pieces.borders().pairs, count, _SMALL * mean_size).numbers
+    )

@@ -1,0 +1,66 @@
+import numpy as np
+from scipy import spatial
+from skimage import measure
+from typer.testing import CliRunner
+
+import wavecut
+from wavecut.cli.app import app
+
+
+def assert_partition(labels, count=None, mask=None):
+    """int32, 1..K without gaps, each label connected, and 0 exactly where masked."""
+    assert labels.dtype == np.int32
+    assert np.array_equal(labels > 0, np.ones(labels.shape, bool) if mask is None else mask)
+    ids = np.unique(labels[labels != 0])
+    assert np.array_equal(ids, np.arange(1, (count or len(ids)) + 1))
+    assert measure.label(labels, connectivity=1).max() == len(ids)
+
+
+def islands(mask):
+    return measure.label(mask, connectivity=1).max()
+
+
+def patches(shape, count, seed=0):
+    """A Voronoi diagram, labelled from 1."""
+    points = np.random.default_rng(seed).random((count, len(shape))) * shape
+    return spatial.KDTree(points).query(np.moveaxis(np.indices(shape), 0, -1))[1] + 1
+
+
+def painted(truth, bands=3, noise=6, seed=0):
+    """A uint8 image with a random colour for each label."""
+    rng = np.random.default_rng(seed)
+    values = rng.uniform(20, 235, (truth.max() + 1, bands))[truth]
+    return (values + rng.normal(0, noise, values.shape)).clip(0, 255).astype(np.uint8)
+
+
+def asa(labels, truths):
+    return wavecut.metrics.superpixel_scores(labels, truths)["asa"]
+
+
+def mean_scores(method, photos):
+    scores = [wavecut.metrics.superpixel_scores(method(image), truths) for image, truths in photos]
+    return {key: np.mean([each[key] for each in scores]) for key in scores[0]}
+
+
+def best_scales(method, photos):
+    scales = np.arange(1, 50) / 50
+    scores = [
+        wavecut.metrics.sweep(wavecut.hierarchy(image, method), truths, scales)
+        for image, truths in photos
+    ]
+    return wavecut.metrics.scale_summary(scores, [len(truths) for _, truths in photos])
+
+
+def command(*arguments, status=0):
+    """Run the command line in this process, and return what it printed."""
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file()
+    }

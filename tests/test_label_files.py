@@ -1,0 +1,162 @@
+import base64
+import io
+import json
+
+import numpy as np
+import pytest
+import tifffile
+from helpers import patches
+from PIL import Image
+from pycocotools import mask as coco_mask
+
+import wavecut
+
+TRUTH = patches((60, 80), 6) - 1
+COLOURS = np.uint8([[0, 0, 0], [200, 0, 0], [0, 180, 0], [0, 0, 160], [90, 90, 0], [0, 70, 70]])
+
+
+def assert_same_objects(labels, truth=TRUTH):
+    assert np.array_equal(labels == 0, truth == 0)
+    assert wavecut.metrics.region_scores(labels, truth)["covering"] == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [("a.png", TRUTH * 13_000), ("a.tif", TRUTH * 10**6), ("a.TIFF", patches((5, 6, 3), 4))],
+)
+def test_written_labels_read_back(tmp_path, name, labels):
+    wavecut.write_labels(tmp_path / name, labels)
+    assert np.array_equal(wavecut.read_labels(tmp_path / name), labels)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"), [("a.png", TRUTH * 10**6), ("a.png", TRUTH[None]), ("a.jpg", TRUTH)]
+)
+def test_a_lossy_write_is_refused(tmp_path, name, labels):
+    with pytest.raises(ValueError, match=r"\.tif"):
+        wavecut.write_labels(tmp_path / name, labels)
+    assert not list(tmp_path.iterdir())
+
+
+def paletted(order):
+    picture = Image.fromarray(np.uint8(order)[TRUTH])
+    picture.putpalette(COLOURS[np.argsort(order)].ravel())
+    return picture
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize(
+    "picture",
+    [
+        Image.fromarray(np.uint8(TRUTH * 40)),
+        Image.fromarray(np.uint8(TRUTH)).convert("RGB"),
+        Image.fromarray(np.uint8(TRUTH)).convert("LA"),
+        Image.fromarray(np.uint16(TRUTH * 9000)),
+        Image.fromarray(COLOURS[TRUTH]),
+        Image.fromarray(np.where(TRUTH[..., None], COLOURS[TRUTH], np.uint8(255))),
+        Image.fromarray(np.dstack([COLOURS[TRUTH] + 9, np.uint8(255) * (TRUTH > 0)])),
+        paletted(range(6)),
+        paletted([3, 1, 0, 2, 5, 4]),
+    ],
+)
+def test_truths_as_people_save_them(tmp_path, picture, suffix):
+    picture.save(tmp_path / f"a{suffix}")
+    assert_same_objects(wavecut.read_labels(tmp_path / f"a{suffix}"))
+
+
+def test_palette_indices_are_kept(tmp_path):
+    paletted(range(6)).save(tmp_path / "a.png")
+    assert np.array_equal(wavecut.read_labels(tmp_path / "a.png"), TRUTH)
+
+
+def test_lossy_truths_are_refused(tmp_path):
+    picture = Image.fromarray(np.uint8(TRUTH * 40))
+    picture.save(tmp_path / "jpeg.png", "JPEG")
+    Image.open(tmp_path / "jpeg.png").save(tmp_path / "once_jpeg.png")
+    picture.resize((173, 131), Image.Resampling.BICUBIC).save(tmp_path / "smooth.png")
+    tifffile.imwrite(tmp_path / "jpeg.tif", np.asarray(picture), compression="jpeg")
+    for path in tmp_path.iterdir():
+        with pytest.raises(ValueError, match=f"{path.name}.*JPEG"):
+            wavecut.read_labels(path)
+
+
+def test_real_truths(data, referee):
+    path = data / "bsds500-bench/groundTruth/2018.mat"
+    assert np.array_equal(wavecut.read_labels(path), referee.bsds_truths(path))
+    for path in data.glob("food/canteen/masks/*"):
+        assert np.array_equal(wavecut.read_labels(path), np.asarray(Image.open(path)))
+
+
+def coco(*segmentations):
+    return {
+        "images": [
+            {"id": 7, "file_name": "day\\a.jpg", "height": 60, "width": 80},
+            {"id": 8, "file_name": "b.jpg", "height": 2, "width": 3},
+        ],
+        "annotations": [
+            {"id": n, "image_id": 7, "segmentation": shape} for n, shape in enumerate(segmentations)
+        ],
+    }
+
+
+def test_coco_polygons_and_both_kinds_of_rle(tmp_path):
+    expected = np.zeros((60, 80), int)
+    expected[10:40, 20:60], expected[15:20, 25:30], expected[2:5, 0] = 2, 1, 3
+    packed = coco_mask.encode(np.asfortranarray(expected == 1))
+    document = coco(
+        {**packed, "counts": packed["counts"].decode()},
+        [[20, 10, 60, 10, 60, 40, 20, 40]],
+        {"size": [60, 80], "counts": [2, 3, 4795]},
+    )
+    (path := tmp_path / "coco.json").write_text(json.dumps(document), "utf-8-sig")
+    assert np.array_equal(wavecut.read_labels(path, image="a"), expected)
+    assert not wavecut.read_labels(path, image="b.jpg").any()
+    with pytest.raises(ValueError, match="say which"):
+        wavecut.read_labels(path)
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        (coco([]), "a box alone"),
+        (coco({"size": [80, 60], "counts": [4800]}), "has size"),
+        (coco({"size": [60, 80], "counts": [2, 3, 99999]}), "cover"),
+        (coco([[0, 0, 1e9, 0, 5, 5]]), "near the image"),
+        ({"images": []}, "no 'annotations'"),
+        ([1], "neither"),
+    ],
+)
+def test_bad_json_is_named(tmp_path, document, message):
+    (tmp_path / "a.json").write_text(json.dumps(document))
+    with pytest.raises(ValueError, match=f"a.json.*{message}"):
+        wavecut.read_labels(tmp_path / "a.json", image="a")
+
+
+def test_labelme_shapes(tmp_path):
+    Image.fromarray(np.uint8([[1, 0], [1, 1]])).save(png := io.BytesIO(), "PNG")
+    shapes = [
+        {"label": "rice", "points": [[9, 5], [2, 1]], "shape_type": "rectangle", "group_id": 1},
+        {"label": "egg", "points": [[30, 30], [30, 35]], "shape_type": "circle"},
+        {"label": "rice", "points": [[50, 0], [60, 0], [60, 10]], "group_id": 1},
+        {
+            "label": "egg",
+            "points": [[70, 50], [71, 51]],
+            "shape_type": "mask",
+            "mask": base64.b64encode(png.getvalue()).decode(),
+        },
+        {"label": "note", "points": [[20, 50]], "shape_type": "point"},
+    ]
+    (tmp_path / "a.json").write_text(
+        json.dumps({"imageHeight": 60, "imageWidth": 80, "shapes": shapes})
+    )
+    labels = wavecut.read_labels(tmp_path / "a.json")
+    assert labels[[1, 5, 6, 30, 2, 8, 50], [2, 9, 9, 34, 58, 52, 20]].tolist() == [
+        1,
+        1,
+        0,
+        2,
+        1,
+        0,
+        0,
+    ]
+    assert labels[50:52, 70:72].tolist() == [[3, 0], [3, 3]]

@@ -1,0 +1,96 @@
+"""Search for better values of the untrained methods' constants, on BSDS500 train.
+
+It starts from the values in the source, scales one at a time, and prints what it ends with.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+import wavecut
+from wavecut import metrics
+from wavecut.cues import metric
+from wavecut.partition import multiscale
+from wavecut.regions import color
+
+
+def superpixel_merit(photos):
+    """ASA first, with a little for recall; contour density and specks have a budget."""
+    scores = [
+        metrics.superpixel_scores(wavecut.superpixels(image), truths) for image, truths in photos
+    ]
+    asa, recall, density, specks = (
+        np.mean([each[key] for each in scores]) for key in ("asa", "br", "density", "specks")
+    )
+    return (
+        asa
+        + 0.02 * recall
+        - 0.03 * density
+        - 0.3 * max(density - 0.212, 0)
+        - 0.1 * max(specks - 0.012, 0)
+    )
+
+
+def region_merit(photos):
+    """Covering and variation of information, at the default threshold."""
+    scores = [
+        metrics.sweep(wavecut.hierarchy(image, "color"), truths, [0.5]) for image, truths in photos
+    ]
+    summary = metrics.scale_summary(scores, [len(truths) for _, truths in photos])
+    return summary["covering_ods"] - 0.05 * summary["voi_ods"]
+
+
+SEARCHES = {
+    "superpixels": (
+        superpixel_merit,
+        2e-5,
+        {
+            multiscale: "GAIN POSITION_WEIGHT ROUGHNESS_WEIGHT ROUGHNESS_FLOOR SMALL SMOOTHNESS COARSE_SMOOTHNESS",
+            metric: "WHITENING VARIANCE_FLOOR ADAPTATION USUAL_CONTRAST",
+        },
+    ),
+    "color": (
+        region_merit,
+        1e-3,
+        {
+            color: "LIGHTNESS_WEIGHT ROUGHNESS_WEIGHT ROUGHNESS_FLOOR SCALE FAINTEST AREA_VOLUME MIDDLE",
+        },
+    ),
+}
+
+
+def search(merit, least_gain, modules, photos):
+    constants = [(module, name) for module, names in modules.items() for name in names.split()]
+    best = merit(photos)
+    for step in (2, 1.5, 1.2):
+        for module, name in constants:
+            value = getattr(module, name)
+            for factor in (step, 1 / step):
+                setattr(module, name, value * factor)
+                if (score := merit(photos)) > best + least_gain:
+                    best = score
+                    break
+                setattr(module, name, value)
+        print(
+            f"{best:.5f}",
+            *(f"{name}={getattr(module, name):.3g}" for module, name in constants),
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bsds500", type=Path)
+    parser.add_argument("method", choices=SEARCHES)
+    arguments = parser.parse_args()
+    search(
+        *SEARCHES[arguments.method],
+        [
+            (
+                wavecut.read_image(path),
+                wavecut.read_labels(arguments.bsds500 / f"groundTruth/train/{path.stem}.mat"),
+            )
+            for path in sorted(arguments.bsds500.glob("images/train/*.jpg"))
+        ],
+    )
