@@ -3,6 +3,7 @@
 import math
 
 import cv2
+import higra
 from fast_slic.avx2 import SlicAvx2
 from skimage import graph, segmentation
 
@@ -45,3 +46,12 @@ def opencv_scan(image, count):
     scan = cv2.ximgproc.createScanSegment(*image.shape[1::-1], count, 1, True)
     scan.iterate(_lab(image))
     return scan.getLabels() + 1  # It leaves some pixels at -1.
+
+
+def higra_graph(image, labels):
+    rag = higra.make_region_adjacency_graph_from_labelisation(
+        higra.get_4_adjacency_graph(labels.shape), labels
+    )
+    return rag, higra.rag_accumulate_on_vertices(
+        rag, higra.Accumulators.mean, image.astype("float32")
+    )

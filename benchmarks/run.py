@@ -3,10 +3,18 @@
 import argparse
 from pathlib import Path
 
+import commands
+import papers
+import scaling
 import superpixels
 
 SUITES = {
-    suite.__name__: suite for suite in (superpixels.small, superpixels.counts, superpixels.large)
+    suite.__name__: suite
+    for suite in (
+        *(superpixels.small, superpixels.counts, superpixels.large),
+        *(papers.regions, papers.published, papers.stripes, papers.scores),
+        *(scaling.sizes, scaling.kinds, commands.startup, commands.batch),
+    )
 }
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
 """The default superpixels against their peers."""
 
-import tracemalloc
 from functools import partial
 
 import peers
-from timing import bsds, mean_scores, race, table
+from timing import bsds, mean_scores, peak_bytes, race, table
 
 import wavecut
 
@@ -79,10 +78,7 @@ def large(data):
             explained = [
                 wavecut.metrics.explained_variation(results[name][0], image) for name in rivals
             ]
-            tracemalloc.start()  # It sees all, since the kernels allocate nothing themselves.
-            rivals["wavecut"](image)
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
+            peak = peak_bytes(rivals["wavecut"], image)
             rows.append(
                 {
                     "photo": path.stem,

@@ -2,6 +2,7 @@
 
 import statistics
 import time
+import tracemalloc
 
 import wavecut
 
@@ -20,6 +21,15 @@ def race(rivals, inputs, rounds=1):
                 if round_ == 0:
                     results[name].append(result)
     return {name: statistics.median(each) for name, each in times.items()}, results
+
+
+def peak_bytes(run, given):
+    """The most that a call allocates. Tracing sees it all, since kernels allocate nothing."""
+    tracemalloc.start()
+    run(given)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def table(title, rows):
@@ -43,3 +53,26 @@ def bsds(data, split, limit=None):
 def mean_scores(results, truths, keys):
     scores = list(map(wavecut.metrics.superpixel_scores, results, truths))
     return {key: statistics.fmean(each[key] for each in scores) for key in keys}
+
+
+def region_rows(methods, images, truths):
+    """Each method's scores at their best scales, and its covering at the default one."""
+    rows, counts = [], list(map(len, truths))
+    for name, method in methods.items():
+        sweeps = [
+            wavecut.metrics.sweep(
+                wavecut.hierarchy(image, method), truth, [n / 100 for n in range(1, 100)]
+            )
+            for image, truth in zip(images, truths, strict=True)
+        ]
+        best = wavecut.metrics.scale_summary(sweeps, counts)
+        default = wavecut.metrics.scale_summary([sweep[49:50] for sweep in sweeps], counts)
+        keys = "covering_ods", "covering_ois", "pri_ods", "voi_ods"
+        rows.append(
+            {
+                "method": name,
+                **{key: best[key] for key in keys},
+                "default covering": default["covering_ods"],
+            }
+        )
+    return rows

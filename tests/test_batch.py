@@ -36,9 +36,8 @@ def rows_of(out):
 
 
 def test_outputs_describe_the_labels(photos, tmp_path):
-    assert "4 done" in command(
-        "superpixels", photos, "-n", 30, "--coco", "-o", out := tmp_path / "out"
-    )
+    out = tmp_path / "out"
+    assert "4 done" in command("superpixels", photos, "-n", 30, "--coco", "-o", out)
     assert set(contents(out / "labels")) == {
         "a.jpg.png",
         "a.PNG.png",

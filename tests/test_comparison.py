@@ -58,7 +58,9 @@ def test_a_missing_lossy_or_wrong_sized_truth_is_named(data_set, tmp_path):
     assert "nothing named like a.jpg" in output
     assert "<b>.png has shape (80, 60), but its image has (60, 80)" in output
     assert "1 of 3 images" in output
-    assert "a.jpg: it is a JPEG" in command("evaluate", out, data_set / "images", status=2)
+    assert "a.jpg: it is a JPEG" in command(
+        "evaluate", out / "labels", data_set / "images", status=2
+    )
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,7 @@ def test_a_missing_lossy_or_wrong_sized_truth_is_named(data_set, tmp_path):
         (["a.jpg"], ["val/a.png", "a.jpg"], "val/a.png"),
         (["a.jpg", "a.png"], ["a.jpg.png", "a.png.png"], "a.jpg.png"),
         (["x/a.jpg", "y/a.jpg"], ["x/a.png", "y/a.png"], "x/a.png"),
-        (["a.jpg"], ["a.png", "a_mask.png"], "a.png"),
+        (["a.jpg"], ["a.png", "a_mask.png"], None),
         (["x/a.jpg"], ["y/a.png"], None),
         (["x/a.jpg", "y/a.jpg"], ["a.png"], None),
         (["a.jpg"], ["a.png", "a.tif"], None),

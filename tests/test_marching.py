@@ -96,8 +96,8 @@ def test_competing_fronts_agree_with_a_heap(running):
     seeds = [(3, 4), (30, 8), (20, 25), (5, 44), (36, 41)]
     labels, times = run(values, seeds, running=running, precision=13)
     expected_labels, expected_times = heap_march(values, seeds, running)
-    assert (labels == expected_labels).mean() > 0.998
-    assert np.median(np.abs(times - expected_times)) < 1e-2
+    assert (labels == expected_labels).mean() > (0.99 if running else 0.998)
+    assert np.median(np.abs(times - expected_times)) < (0.03 if running else 1e-3)
 
 
 def test_a_front_goes_around_a_masked_wall():

@@ -10,19 +10,22 @@ from wavecut.base.jit import at, kernel, read_only
 _BLOCK = 8192
 
 
-def contours(labels: np.ndarray) -> np.ndarray:
-    """True where a pixel shares a side with another label, so on both sides of each border."""
+def contours(labels: np.ndarray, margin: int = 0) -> np.ndarray:
+    """True where a pixel shares a side with another label, so on both sides of each border.
+
+    The result has `margin` more pixels on every side, all false.
+    """
     volume = read_only(labels).reshape(-1, *labels.shape[-2:])
-    marked = np.empty(labels.shape, bool)
-    _mark(volume.view(f"u{volume.itemsize}"), marked.reshape(volume.shape))
+    marked = np.zeros([length + 2 * margin for length in labels.shape], bool)
+    _mark(volume.view(f"u{volume.itemsize}"), margin, marked.reshape(-1, *marked.shape[-2:]))
     return marked
 
 
 @kernel
-def _mark(labels: np.ndarray, out: np.ndarray) -> None:
+def _mark(labels: np.ndarray, margin: int, out: np.ndarray) -> None:
     depth, height, width = labels.shape
     for z, y in np.ndindex(depth, height):
-        row, marks = labels[z, y], out[z, y]
+        row, marks = labels[z, y], out[z + (len(out) - depth) // 2, y + margin, margin:]
         above, below = labels[z, max(y - 1, 0)], labels[z, min(y + 1, height - 1)]
         before, behind = labels[max(z - 1, 0), y], labels[min(z + 1, depth - 1), y]
         for x in range(width):
@@ -35,15 +38,8 @@ def _mark(labels: np.ndarray, out: np.ndarray) -> None:
         marks[width - 1] |= row[width - 1] != row[max(width - 2, 0)]
 
 
-def with_margin(marked: np.ndarray, radius: int) -> np.ndarray:
-    """A copy with `radius` unmarked pixels on every side."""
-    padded = np.zeros([length + 2 * radius for length in marked.shape], bool)
-    padded[(slice(radius, -radius),) * marked.ndim] = marked
-    return padded
-
-
 def near(padded: np.ndarray, radius: int) -> np.ndarray:
-    """Dilate the result of `with_margin` by a disk or ball. The margin is left undefined."""
+    """Dilate marks with a margin of `radius` by a disk or ball. The margin is left undefined."""
     reached = padded.copy()
     _dilate(padded.ravel(), _disk(padded.strides, radius), reached.ravel())
     return reached

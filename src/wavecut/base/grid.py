@@ -30,7 +30,7 @@ class Grid:
         self.starts = self.locate(np.column_stack([*rows, np.zeros_like(rows[0])]))
         #: The rows in groups, such that no two rows of a group touch, even at a corner.
         self.phases = [
-            np.flatnonzero((parity == rows.T % 2).all(axis=1))
+            np.flatnonzero(np.equal(rows.T % 2, parity).all(axis=1))
             for parity in itertools.product((0, 1), repeat=len(rows))
         ]
 

@@ -15,8 +15,12 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+#: Numbers as kernels pass them around.
+Whole = int | np.integer[Any]
+Real = float | np.floating[Any]
 
 #: Marks an index as never negative, which spares Numba's wrap-around test in a hot loop.
 at = np.uintp
@@ -50,7 +54,9 @@ class _PackageCache(caching.FunctionCache):
         self._cache_file._source_stamp = _source_stamp(), bool(numba.config.BOUNDSCHECK)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        compiled = super().load_overload(sig, target_context)
+        # Numba would first import all that its compiler knows, which is half of a short run.
+        rtsys.initialize(target_context)
+        compiled = self._load_overload(sig, target_context)
         if compiled is None and not _PackageCache.announced:  # Numba holds its lock here.
             _PackageCache.announced = True
             logging.getLogger("wavecut").warning("wavecut is compiling; later runs will not...")
@@ -81,7 +87,7 @@ def formula(function: Function) -> Function:
 
 
 @formula
-def pick(condition: bool, yes: int, no: int) -> int:
+def pick(condition: bool, yes: Whole, no: Whole) -> Whole:
     """`yes if condition else no`, for a condition too random for the processor to predict."""
     return no ^ ((yes ^ no) & -np.int64(condition))
 

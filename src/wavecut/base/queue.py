@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecut.base.jit import at, formula
+from wavecut.base.jit import Real, Whole, at, formula
 
 _MANTISSA_BITS = 23
 _EXPONENT_BIAS = 127
@@ -37,14 +37,14 @@ def new_queue(capacity: int, bits: int, octaves: range) -> Queue:
 
 
 @formula
-def bucket_of(queue: Queue, key: float, current: int) -> int:
+def bucket_of(queue: Queue, key: Real, current: int) -> int:
     """The bucket for `key`, or the `current` one if that has been passed."""
     bucket = (int(np.float32(key).view(np.int32)) >> (queue.shift & 31)) - queue.lowest
     return min(max(bucket, current), queue.heads.size - 1)
 
 
 @formula
-def push(queue: Queue, bucket: int, entry: int, item: int) -> None:
+def push(queue: Queue, bucket: Whole, entry: int, item: Whole) -> None:
     """Put `item` in a bucket, as the unused `entry`."""
     queue.entries[at(entry), 0] = item
     queue.entries[at(entry), 1] = queue.heads[at(bucket)]

@@ -6,14 +6,13 @@ Tables have a row for each label in `0..count`. Label 0 is no region, and border
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from wavecut.base.flags import list_flagged, new_flags
 from wavecut.base.forest import joined
-from wavecut.base.jit import at, formula, kernel, read_only
+from wavecut.base.jit import Whole, at, formula, kernel, read_only
 from wavecut.base.tally import Tally, tally
 
 #: Each type that a kernel sees is one more compilation.
@@ -113,10 +112,9 @@ def split_into_runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
 def overlaps(one: Runs, other: Runs) -> Tally:
     """The pairs of labels that share pixels in two arrays of one shape, and how many."""
     entries = np.empty((len(one.labels) + len(other.labels), 3), np.int32)
-    ends = one.bounds[1:], other.bounds[1:]
-    return tally(
-        entries[: _overlay(*ends, one.labels, other.labels, math.prod(one.shape), entries)]
-    )
+    latest = np.full(one.highest + 1, -1)
+    found = _overlay(one.bounds, one.labels, other.bounds, other.labels, latest, entries)
+    return tally(entries[:found])
 
 
 @kernel
@@ -187,7 +185,7 @@ def _sums(bounds: np.ndarray, labels: np.ndarray, values: np.ndarray, out: np.nd
 
 @formula
 def _note(
-    labels: np.ndarray, one: int, other: int, length: int, alike: bool, entry: np.ndarray
+    labels: np.ndarray, one: Whole, other: Whole, length: Whole, alike: bool, entry: np.ndarray
 ) -> bool:
     """Write a contact between two runs, and say whether it is of the kind that is wanted."""
     low = min(labels[at(one)], labels[at(other)])
@@ -226,21 +224,25 @@ def _contacts(
 
 @kernel
 def _overlay(
-    ends: np.ndarray,
-    other_ends: np.ndarray,
+    bounds: np.ndarray,
     labels: np.ndarray,
+    other_bounds: np.ndarray,
     other_labels: np.ndarray,
-    size: int,
+    latest: np.ndarray,
     out: np.ndarray,
 ) -> int:
-    found = one = other = start = 0
-    while start < size:
-        stop = np.int64(min(ends[at(one)], other_ends[at(other)]))
-        out[found, 0], out[found, 1], out[found, 2] = (
-            labels[at(one)],
-            other_labels[at(other)],
-            stop - start,
-        )
-        one, other = one + (ends[at(one)] == stop), other + (other_ends[at(other)] == stop)
-        found, start = found + 1, stop
+    """List the overlaps of runs. Most repeat their label's `latest` entry, and only add to it."""
+    found = other = 0
+    for run in range(len(labels)):
+        label, start, end = labels[run], bounds[run], bounds[run + 1]
+        while start < end:
+            stop, entry = min(end, other_bounds[at(other + 1)]), latest[at(label)]
+            if entry < 0 or out[at(entry), 1] != other_labels[at(other)]:
+                entry = latest[at(label)] = found
+                out[found, 0], out[found, 1], out[found, 2] = label, other_labels[at(other)], 0
+                found += 1
+            out[at(entry), 2] += stop - start
+            start = stop
+            if other_bounds[at(other + 1)] == stop:
+                other += 1
     return found

@@ -85,7 +85,7 @@ class OutputFolder:
 
     def rows(self, name: str) -> list[list[str]]:
         """What `record` was given for the table of regions."""
-        return json.loads(self._record_path(name).read_bytes().splitlines()[1])  # type: ignore[no-any-return]
+        return json.loads(self._record_path(name).read_bytes().splitlines()[1])
 
     def record(self, entry: Entry, rows: list[list[str]]) -> None:
         """Mark a photo as done."""
@@ -115,7 +115,7 @@ class OutputFolder:
 def _read_entry(path: Path) -> Entry | None:
     try:
         with path.open() as file:
-            return json.loads(file.readline())  # type: ignore[no-any-return]
+            return json.loads(file.readline())
     except (FileNotFoundError, json.JSONDecodeError):
         return None
 

@@ -36,14 +36,14 @@ def evaluate(
         from wavecut.batch.pairing import Pairs
         from wavecut.batch.running import in_parallel
         from wavecut.comparison import scores
-        from wavecut.comparison.saved import read_result, saved_results
+        from wavecut.comparison.saved import photos_of, read_result, saved_results
 
         if csv and (
             csv.suffix.lower() != ".csv" or csv.resolve() == (out / "regions.csv").resolve()
         ):
             raise ValueError(f"the scores go in a .csv file of their own, not in {csv}")
         results = saved_results(out)
-        pairs = Pairs(list(results), truths)
+        pairs = Pairs(list(results), truths, photos_of(out))
 
         def score(title: str) -> scores.Scored | None:
             try:

@@ -21,6 +21,15 @@ def saved_results(where: Path) -> dict[str, Path]:
     return {entry["image"]: where / entry["labels"] for entry in manifest["photos"]}
 
 
+def photos_of(where: Path) -> list[Path]:
+    """The photos that an output folder was made from; they may lie among the truths."""
+    return (
+        [Path(entry["path"]) for entry in read_manifest(where)["photos"]]
+        if (where / MARKER).is_dir()
+        else []
+    )
+
+
 def read_result(path: Path) -> Result:
     """A `ucm2` hierarchy, the scales of a BSDS `segs` file, or one array of labels."""
     if holds_ucm(path):

@@ -29,7 +29,7 @@ class Level(NamedTuple):
     @property
     def area(self) -> int:
         """The number of valid pixels."""
-        return np.count_nonzero(self.valid) if self.valid.size else math.prod(self.grid.shape)
+        return int(np.count_nonzero(self.valid)) if self.valid.size else math.prod(self.grid.shape)
 
     @property
     def mask(self) -> np.ndarray | None:

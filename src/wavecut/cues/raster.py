@@ -4,9 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wavecut.base.jit import kernel
+from wavecut.base.runs import split_into_runs
+from wavecut.cues.spectra import signals
+
 #: Values are scaled this many at a time, which keeps the temporaries in cache.
 _CHUNK = 1 << 17
 _SAMPLE = 1 << 13
+#: More bands than this are replaced by their `signals`.
+_MOST_PLAIN_BANDS = 16
 #: The share of values at each end that may be outliers.
 _TAIL = 0.002
 #: How far past the bulk of the values, in its own widths, rare ones may stretch the range.
@@ -30,7 +36,7 @@ class Raster(NamedTuple):
     @property
     def area(self) -> int:
         """The number of valid pixels."""
-        return self.pixels[..., 0].size if self.valid is None else np.count_nonzero(self.valid)
+        return self.pixels[..., 0].size if self.valid is None else int(np.count_nonzero(self.valid))
 
     def with_bands(self, group: np.ndarray) -> "Raster":
         """With three more uint8 bands."""
@@ -48,8 +54,13 @@ def to_pixels(
     """`Raster.pixels` for values with their bands last."""
     if values.dtype != np.uint8 or value_range is not None:
         values = _to_bytes(values, valid, color, value_range)
+    if values.shape[-1] > _MOST_PLAIN_BANDS and not color and (found := signals(values, valid)):
+        components, shares = found
+        values = (_to_bytes(components, valid, False, None) * shares.astype(np.float32)).astype(
+            np.uint8
+        )
     if valid is not None:
-        values = values * valid[..., None].repeat(values.shape[-1], axis=-1)
+        values = blanked(values, valid)
     bands = values.shape[-1]
     if bands % 3 == 0:
         return np.ascontiguousarray(values)
@@ -63,6 +74,21 @@ def to_pixels(
         for band in range(3 if bands == 1 else bands):
             pixels[..., band] = values[..., band % bands]
     return pixels
+
+
+def blanked(pixels: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """A copy of uint8 bands with 0 where they are not valid."""
+    bounds, _, kept = split_into_runs(valid)
+    copy = pixels.copy()
+    _blank(bounds, kept, pixels.shape[-1], copy.reshape(-1))
+    return copy
+
+
+@kernel
+def _blank(bounds: np.ndarray, kept: np.ndarray, bands: int, values: np.ndarray) -> None:
+    for run in range(len(kept)):
+        if not kept[run]:
+            values[bounds[run] * bands : bounds[run + 1] * bands] = 0
 
 
 def _to_bytes(
@@ -80,12 +106,9 @@ def _to_bytes(
     else:
         low, high = (np.full(bands, end, float) for end in value_range)
     half_span = high / 2 - low / 2
-    exact = (
-        np.float32
-        if (values.itemsize <= 4 and 1e-30 < half_span.max() < 1e30 and values.dtype.kind == "f")
-        or values.itemsize <= 2
-        else np.float64
-    )
+    # Single precision is twice as fast, and enough unless the values are wide or extreme.
+    narrow = np.can_cast(values.dtype, np.float32) and 1e-30 < half_span.max() < 1e30
+    exact = np.float32 if narrow else np.float64
     with np.errstate(all="ignore"):
         gain = np.where(half_span > 0, 127.5 / half_span, 0)
         low, gain = (np.tile(each, values.shape[-2]).astype(exact) for each in (low, gain))

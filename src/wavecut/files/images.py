@@ -51,11 +51,8 @@ def read_image(
             check_size(
                 values.shape[: max(values.ndim - 1, 2)], values.shape[-1] ** (values.ndim > 2)
             )
-        return (
-            values.copy()
-            if isinstance(values, np.ma.MaskedArray)
-            else np.require(values, requirements="CWE")
-        )
+        # A copy, since a decoder's array may be read-only or mapped to the file.
+        return np.array(values, order="C", subok=np.ma.isMaskedArray(values))
 
 
 def _read_picture(path: Path) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from PIL import Image
+from PIL import Image, ImageFile
 
 from wavecut.base.limits import check_size
 
@@ -32,7 +32,7 @@ def _load_every_plugin() -> None:
     pillow_heif.register_heif_opener()
 
 
-def open_picture(file: BinaryIO) -> Image.Image:
+def open_picture(file: BinaryIO) -> ImageFile.ImageFile:
     """As `Image.open`, under our size limit: Pillow's own is global, and refuses 200 megapixels."""
     start = file.read(16)
     Image.preinit()

@@ -98,6 +98,8 @@ def _draw_coco(image: dict[str, Any], annotations: list[dict[str, Any]]) -> np.n
                 raise ValueError(
                     f"{name} has size {shape['size']}, but its image has {list(labels.shape)}"
                 )
+            if not isinstance(shape["counts"], str) and sum(shape["counts"]) != labels.size:
+                raise ValueError(f"the counts of {name} do not cover its image")
             rles.append(
                 shape
                 if isinstance(shape["counts"], str)

@@ -70,6 +70,16 @@ def read_label_tiff(path: Path) -> tuple[np.ndarray, bool]:
         return (values, True) if values.shape[-1] > 2 else (values[..., 0], False)
 
 
+def has_palette(path: Path) -> bool:
+    """Whether the file is one image with a colour table."""
+    with tifffile.TiffFile(path) as tiff:
+        return (
+            len(tiff.pages) == 1
+            and tiff.pages.first.bitspersample <= 8
+            and tiff.pages.first.colormap is not None
+        )
+
+
 def _holds_plain_values(page: Any) -> bool:
     kinds = tifffile.PHOTOMETRIC
     decoded_to_rgb = (

@@ -71,8 +71,10 @@ def read_labels(path: str | os.PathLike[str], *, image: str | None = None) -> np
 
 
 def _read_tiff(path: Path) -> np.ndarray:
-    from wavecut.files.tiff import read_label_tiff
+    from wavecut.files.tiff import has_palette, read_label_tiff
 
+    if has_palette(path):
+        return _read_picture(path)
     values, is_colour = read_label_tiff(path)
     return _number_colours(values) if is_colour else values
 

@@ -1,5 +1,6 @@
 """Whatever a caller calls an image, as checked values or as a `Raster`."""
 
+import functools
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -54,16 +55,16 @@ def as_values(image: Any, channel_axis: int | None = -1, mask: Any = None) -> Va
         raise ValueError(f"the image is empty: its shape is {np.shape(image)}")
     check_size(array.shape[:-1], array.shape[-1])
     values = np.ma.getdata(array)
-    hidden = [] if np.ma.getmask(array) is np.ma.nomask else [_any_band(np.ma.getmaskarray(array))]
-    if values.dtype.kind == "f" and not (np.isfinite(values.min()) and np.isfinite(values.max())):
-        hidden.append(_any_band(~np.isfinite(values)))
+    shown = [] if mask is None else [as_mask(mask, values.shape[:-1])]
+    if np.ma.getmask(array) is not np.ma.nomask:
+        shown.append(~_any_band(np.ma.getmaskarray(array)))
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        shown.append(~_any_band(~np.isfinite(values)))
     if (nodata := _declared_nodata(image)) is not None:
-        hidden.append(nodata_pixels(values, nodata))
-    if mask is not None:
-        hidden.append(~as_mask(mask, values.shape[:-1]))
-    valid = ~np.logical_or.reduce(hidden) if hidden else None
+        shown.append(~nodata_pixels(values, nodata))
+    valid = functools.reduce(np.logical_and, shown) if shown else None
     if values.dtype == bool:
-        values = values * np.uint8(255)
+        values = (values.view(np.uint8) != 0) * np.uint8(255)
     return Values(values, None if valid is None or valid.all() else valid)
 
 
@@ -93,7 +94,9 @@ def as_mask(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
     array = np.ma.filled(as_array("mask", mask), 0)
     if array.shape != shape:
         raise ValueError(f"mask has shape {array.shape}, but the image's pixels have shape {shape}")
-    return np.asarray((array != 0) & (array == array))
+    if array.dtype == bool:  # Pillow's booleans are 255, which kernels would count as such.
+        array = array.view(np.uint8)
+    return np.asarray((np.nan_to_num(array) if array.dtype.kind == "f" else array) != 0, order="C")
 
 
 def _bands_last(array: np.ndarray, channel_axis: int | None) -> np.ndarray:

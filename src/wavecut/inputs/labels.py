@@ -25,7 +25,7 @@ def _shaped(labels: Any, shape: tuple[int, ...] | None, name: str) -> np.ndarray
     if array.ndim not in (2, 3) or array.size == 0:
         raise ValueError(f"{name} must have two or three axes, none empty, not shape {array.shape}")
     check_size(array.shape)
-    return array
+    return np.sign(array.view(np.uint8)) if array.dtype == bool else array
 
 
 def _whole(values: np.ndarray, name: str) -> np.ndarray:

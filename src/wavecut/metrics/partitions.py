@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wavecut.base.contours import contours, near, with_margin
+from wavecut.base.contours import contours, near
 from wavecut.base.jit import read_only
 from wavecut.base.runs import Runs
 from wavecut.inputs.images import as_values
@@ -29,11 +29,11 @@ def superpixel_scores(labels: Any, truths: Any) -> dict[str, float]:
     """
     array, truths = aligned(labels, truths)
     segments = as_labels(array).runs
-    drawn, sizes = with_margin(contours(array), TOLERANCE), segments.sizes()
+    drawn, sizes = contours(array, TOLERANCE), segments.sizes()
     near_drawn = near(drawn, TOLERANCE)
     rows = []
     for truth in truths:
-        table, true = table_of(segments, truth), with_margin(contours(truth), TOLERANCE)
+        table, true = table_of(segments, truth), contours(truth, TOLERANCE)
         recall, precision = _share(near_drawn, true), _share(near(true, TOLERANCE), drawn)
         largest = np.zeros(table.rows, table.counts.dtype)
         np.maximum.at(largest, table.pairs[:, 0], table.counts)

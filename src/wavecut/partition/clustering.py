@@ -130,7 +130,7 @@ def _assign(
         lightness, a, b = centre[3], centre[4], centre[5]
         for z in _window(centre[0], reaches[0], len(labels) // height):
             for y in _window(centre[1], reaches[1], height):
-                row, base = at(z * height + y), across
+                line, base = at(z * height + y), across
                 if not first <= z * height + y < stop:
                     continue
                 down = ((np.float32(z) - centre[0]) * scales[0]) ** 2 + (
@@ -140,21 +140,21 @@ def _assign(
                     for x in range(lanes):
                         extra[x] = (
                             base[x]
-                            + (planes[row, at(band), at(left + x)] - centre[at(3 + band)]) ** 2
+                            + (planes[line, at(band), at(left + x)] - centre[at(3 + band)]) ** 2
                         )
                     base = extra
                 for x in range(lanes):
                     column = at(left + x)
-                    distance = base[x] + down + (planes[row, 0, column] - lightness) ** 2
-                    distance += (planes[row, 1, column] - a) ** 2 + (
-                        planes[row, 2, column] - b
+                    distance = base[x] + down + (planes[line, 0, column] - lightness) ** 2
+                    distance += (planes[line, 1, column] - a) ** 2 + (
+                        planes[line, 2, column] - b
                     ) ** 2
-                    old = nearest[row, column]
+                    old = nearest[line, column]
                     # Labels come in order, so a maximum serves; a conditional store is far slower.
-                    labels[row, column] = max(
-                        np.int32(label * (distance < old)), labels[row, column]
+                    labels[line, column] = max(
+                        np.int32(label * (distance < old)), labels[line, column]
                     )
-                    nearest[row, column] = min(old, distance)
+                    nearest[line, column] = min(old, distance)
 
 
 @kernel
@@ -171,8 +171,10 @@ def _add_up(
         for index in range(list_flagged(flags, 0, ends, 0)):
             end, total = at(ends[index]), sums[at(own[start])]
             size = np.int64(end - start)
-            for column, twice in enumerate((1, 2 * z, 2 * y, np.int64(start + end) - 1)):
-                total[column] += size * twice
+            total[0] += size
+            total[1] += size * 2 * z
+            total[2] += size * 2 * y
+            total[3] += size * (np.int64(start + end) - 1)
             for group in range(len(running) // 3):
                 for band in range(3 * group, 3 * group + 3):
                     total[at(4 + band)] += np.int32(

@@ -22,7 +22,7 @@ def majority_filter(labels: np.ndarray, radius: int, threads: int) -> np.ndarray
         )
         _slide(padded[rows.start :], reaches, tallies, changes, filtered[rows])
 
-    share(work, *labels.shape, threads)
+    share(work, len(labels), labels.shape[1], threads)
     return filtered
 
 

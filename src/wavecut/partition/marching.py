@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecut.base.grid import Grid, Steps
-from wavecut.base.jit import at, formula, kernel, pick
+from wavecut.base.jit import Whole, at, formula, kernel, pick
 from wavecut.base.queue import Queue, bucket_of, new_queue, pop, push
 from wavecut.cues.vectors import follow
 from wavecut.partition.velocities import Velocity
@@ -82,7 +82,7 @@ def upwind(
 
 
 @formula
-def _frozen_at(fronts: Fronts, pixel: int, label: int) -> np.uint32:
+def _frozen_at(fronts: Fronts, pixel: Whole, label: int) -> np.uint32:
     """The bits of a pixel's arrival time, which sort as times do; all set for another label.
 
     Choosing between integers needs no branch, as choosing between floats would.
@@ -94,8 +94,8 @@ def _frozen_at(fronts: Fronts, pixel: int, label: int) -> np.uint32:
 @formula
 def _offer(
     fronts: Fronts,
-    pixel: int,
-    neighbour: int,
+    pixel: Whole,
+    neighbour: Whole,
     slowness: np.float32,
     steps: Steps,
     weights: tuple[np.float32, ...],

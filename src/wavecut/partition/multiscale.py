@@ -23,7 +23,7 @@ from wavecut.partition.velocities import Quadratic
 
 # The constants are tuned on BSDS500 train; see `training/tune.py`.
 #: The image is halved while a superpixel stays this wide, and this many pixels remain.
-NARROWEST = 2.8
+NARROWEST = 2.6
 FEWEST_PIXELS = 5000
 #: The march makes a piece for this many pixels, and at least this many for each superpixel.
 PIXELS_PER_PIECE = 6

@@ -60,7 +60,7 @@ def _share_out(
     # A quadrant that is partly masked counts for its valid part.
     counts = _apportion(entropy * room, room, count)
     busy = entropy > entropy[room > 0].mean() + entropy[room > 0].std()
-    parts = []
+    parts: list[tuple[Box, int]] = []
     for part, share, is_busy in zip(boxes, counts.tolist(), busy, strict=True):
         parts += (
             _share_out(lightness, valid, part, share, depth - 1)

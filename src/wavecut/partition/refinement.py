@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecut.base.contours import contours, near, with_margin
+from wavecut.base.contours import contours, near
 from wavecut.base.grid import Grid, grid_of
 from wavecut.base.jit import at, kernel
 from wavecut.base.runs import runs_of
@@ -62,7 +62,7 @@ def march_and_refine(
 
 def _latest_pixels(grid: Grid, fronts: Fronts, regions: int, most: int) -> np.ndarray:
     """Up to `most` pixels: each region's latest away from the borders, the latest of those first."""
-    borders = near(with_margin(contours(grid.inside(fronts.labels)), _MARGIN), _MARGIN)
+    borders = near(contours(grid.inside(fronts.labels), _MARGIN), _MARGIN)
     borders = grid.frame(borders[(slice(_MARGIN, -_MARGIN),) * borders.ndim], bool)
     times, places = np.zeros(regions + 1, np.float32), np.zeros(regions + 1, np.int64)
     _find_latest(fronts.labels, fronts.arrival, borders, times, places)

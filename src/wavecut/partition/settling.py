@@ -11,7 +11,7 @@ import numpy as np
 
 from wavecut.base.flags import list_flagged, new_flags
 from wavecut.base.grid import Steps
-from wavecut.base.jit import at, formula, kernel, pick
+from wavecut.base.jit import Whole, at, formula, kernel, pick
 from wavecut.base.threads import share_in_turn
 from wavecut.cues.metric import Matrix, matrix_of, mixed
 from wavecut.cues.pyramid import Level
@@ -92,7 +92,7 @@ class _Row(NamedTuple):
 
 
 @formula
-def _rival(labels: np.ndarray, pixel: int, steps: Steps) -> int:
+def _rival(labels: np.ndarray, pixel: int, steps: Steps) -> Whole:
     """Another region beside the pixel, or 0. Nearly all border pixels have only one."""
     own, rival = labels[at(pixel)], np.int32(0)
     for step in steps:
@@ -102,7 +102,7 @@ def _rival(labels: np.ndarray, pixel: int, steps: Steps) -> int:
 
 
 @formula
-def _lead(labels: np.ndarray, pixel: int, steps: Steps, rival: int) -> int:
+def _lead(labels: np.ndarray, pixel: int, steps: Steps, rival: Whole) -> Whole:
     """By how many neighbours the rival leads: of 8 in the plane, and 2 more in a volume."""
     own, lead, down = labels[at(pixel)], np.int32(0), steps[-2]
     for step in (down - 1, down + 1) + steps:  # noqa: RUF005 (Numba cannot unpack it)

@@ -8,7 +8,7 @@ from wavecut.cues.lab import lab_of
 from wavecut.cues.pyramid import pyramid
 from wavecut.cues.raster import Raster
 from wavecut.cues.roughness import log_roughness
-from wavecut.regions.cutting import cut_hierarchy
+from wavecut.regions.cutting import Scale, cut_hierarchy
 from wavecut.regions.tree import Hierarchy
 
 # The constants are tuned on BSDS500 train; see `training/tune.py`.
@@ -25,9 +25,10 @@ ADAPTATION = 0.5
 FAINTEST = 6e-5
 #: The volume that a region has by its area alone, so that an odd superpixel is not cut off first.
 AREA_VOLUME = 0.1
-#: The cut value at level 0.5, and how fast levels fall with it.
+#: See `Scale`.
 MIDDLE = 0.006
 SPREAD = 0.45
+SIZE_POWER = 0.5
 
 
 def color_hierarchy(raster: Raster, superpixels: Runs, threads: int) -> Hierarchy:
@@ -44,7 +45,9 @@ def color_hierarchy(raster: Raster, superpixels: Runs, threads: int) -> Hierarch
     weights = (np.exp(-distances / scale) + FAINTEST) * lengths * (len(lengths) / total)
     sizes = superpixels.sizes()
     loops = AREA_VOLUME * sizes / sizes[1:].mean()
-    return cut_hierarchy(superpixels, features, pairs, weights, loops, MIDDLE, SPREAD)
+    return cut_hierarchy(
+        superpixels, features, pairs, weights, loops, Scale(MIDDLE, SPREAD, SIZE_POWER)
+    )
 
 
 def _roughness(raster: Raster, superpixels: Runs, threads: int) -> np.ndarray:

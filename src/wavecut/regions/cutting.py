@@ -1,5 +1,7 @@
 """A hierarchy of normalized cuts over any number of superpixels."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from wavecut.base.forest import joined
@@ -12,19 +14,23 @@ from wavecut.regions.tree import Hierarchy
 MOST_NODES = 1500
 
 
+class Scale(NamedTuple):
+    """A cut of value `v` goes at level `1 / (1 + (v / middle) ** spread)`."""
+
+    middle: float
+    spread: float
+    size_power: float  #: see `normalized_cuts`
+
+
 def cut_hierarchy(
     superpixels: Runs,
     features: np.ndarray,
     pairs: np.ndarray,
     weights: np.ndarray,
     loops: np.ndarray,
-    middle: float,
-    spread: float,
+    scale: Scale,
 ) -> Hierarchy:
-    """Cut the graph of `pairs`; `features` and `loops` have a row for each label, 0 included.
-
-    A cut of value `v` goes at level `1 / (1 + (v / middle) ** spread)`.
-    """
+    """Cut the graph of `pairs`; `features` and `loops` have a row for each label, 0 included."""
     sizes = superpixels.sizes().astype(np.float32)
     # Position breaks the ties of a flat image, whose regions would otherwise grow as snakes.
     traits = places_of(superpixels, (1.0,) * len(superpixels.shape), float(sizes.sum()), 1)
@@ -34,8 +40,10 @@ def cut_hierarchy(
     members = np.unique(numbers, return_index=True)[1]
     nodes = numbers[pairs]
     apart = nodes[:, 0] != nodes[:, 1]
-    splits = normalized_cuts(nodes[apart], weights[apart], np.bincount(numbers, loops))
-    levels = 1 / (1 + (splits.values[::-1] / middle) ** spread)
+    splits = normalized_cuts(
+        nodes[apart], weights[apart], np.bincount(numbers, loops), scale.size_power
+    )
+    levels = 1 / (1 + (splits.values[::-1] / scale.middle) ** scale.spread)
     before = np.linspace(0, levels.min(initial=0.5), len(early) + 2)[1:-1]
     merges = np.concatenate([early, members[splits.pairs[::-1]]])
     return Hierarchy(superpixels, merges, np.r_[before, levels], pairs, weights)

@@ -10,9 +10,6 @@ from wavecut.regions.spectral import Graph, second_eigenvector
 #: Lighter edges count as this. Regions that touch then stay in one graph when a weight
 #: underflows, and such edges are still the first to be cut.
 LIGHTEST = 1e-12
-#: A cut's value is divided by its part's share of the nodes to this power, so that among equally
-#: good cuts a large part's comes first. Chosen on BSDS500 train.
-SIZE_POWER = 0.5
 
 
 class Splits(NamedTuple):
@@ -22,11 +19,14 @@ class Splits(NamedTuple):
     values: np.ndarray
 
 
-def normalized_cuts(pairs: np.ndarray, weights: np.ndarray, loops: np.ndarray) -> Splits:
+def normalized_cuts(
+    pairs: np.ndarray, weights: np.ndarray, loops: np.ndarray, power: float = 0
+) -> Splits:
     """Split a graph until every node stands alone, always into two connected parts.
 
     A node's volume is its degree within the part being cut, plus its `loops`. A cut's value is
-    raised to that of the cut before it, so that sorting by value keeps parents first.
+    divided by its part's share of the nodes to the `power`, so that a large part's comes sooner. It is
+    then raised to that of the cut before it, so that sorting by value keeps parents first.
     """
     tails, heads = pairs.T.ravel(), pairs[:, ::-1].T.ravel()
     order = np.argsort(tails, kind="stable")
@@ -37,7 +37,7 @@ def normalized_cuts(pairs: np.ndarray, weights: np.ndarray, loops: np.ndarray) -
         loops.astype(np.float64),
     )
     sides, values = np.empty((len(loops), 2), np.int64), np.empty(len(loops))
-    found = _split_all(graph, SIZE_POWER, sides, values)
+    found = _split_all(graph, float(power), sides, values)
     order = np.argsort(values[:found], kind="stable")
     return Splits(sides[order], values[order])
 

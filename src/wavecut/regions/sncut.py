@@ -14,15 +14,14 @@ from wavecut.cues.raster import Raster
 from wavecut.partition.clustering import slic_superpixels
 from wavecut.partition.majority import majority_filter
 from wavecut.partition.mending import absorb_strays
-from wavecut.regions.cutting import cut_hierarchy
+from wavecut.regions.cutting import Scale, cut_hierarchy
 from wavecut.regions.tree import Hierarchy
 
 SUPERPIXELS = 200
 #: The size of the photos for which the paper gives its radius.
 _PAPER_PIXELS = 2048 * 1536
-#: The cut value at level 0.5, and how fast levels fall with it; set on BSDS500 train.
-MIDDLE = 0.006
-SPREAD = 0.3
+#: The paper does not say how its cuts are ordered. Set on BSDS500 train.
+SCALE = Scale(middle=0.012, spread=0.3, size_power=1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,4 +119,4 @@ def sncut_hierarchy(raster: Raster, superpixels: Runs, settings: SNcut) -> Hiera
     one, other = (pairs := superpixels.borders().pairs).T
     color_distances = np.linalg.norm(means[one] - means[other], axis=1)
     weights = edge_weights(color_distances, chi_squared(patterns[one], patterns[other]), settings)
-    return cut_hierarchy(superpixels, means, pairs, weights, np.zeros(len(means)), MIDDLE, SPREAD)
+    return cut_hierarchy(superpixels, means, pairs, weights, np.zeros(len(means)), SCALE)

@@ -1,0 +1,86 @@
+"""Whole commands, start-up included."""
+
+import itertools
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from timing import table
+
+WAVECUT = sys.executable, "-m", "wavecut"
+SCRIPT = sys.executable, Path(__file__).with_name("skimage_batch.py")
+
+
+def measure(*command, **environment):
+    """Seconds, and peak megabytes."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        command, env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, command)
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def linked_photos(data, folder, count):
+    folder.mkdir()
+    for number, path in zip(
+        range(count), itertools.cycle(sorted(data.glob("bsds500/images/*/*.jpg"))), strict=False
+    ):
+        (folder / f"{number}.jpg").symlink_to(path.resolve())
+    return folder
+
+
+def startup(data):
+    """Help, the first run, and a warm run on one photo."""
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        one, outs = linked_photos(data, root / "in", 1), (root / str(n) for n in itertools.count())
+        seconds = {
+            f"first {command}": measure(
+                *WAVECUT, command, one, "-o", next(outs), NUMBA_CACHE_DIR=str(next(outs))
+            )[0]
+            for command in ("superpixels", "segment")
+        }
+        runs = [
+            (
+                measure(*WAVECUT, "--help")[0],
+                measure(*WAVECUT, "superpixels", one, "-o", next(outs))[0],
+                measure(*SCRIPT, one, next(outs))[0],
+            )
+            for _ in range(7)
+        ]
+        names = "--help", "warm superpixels", "scikit-image script"
+        seconds |= zip(names, map(statistics.median, zip(*runs, strict=True)), strict=True)
+    table("Start-up, in seconds", [seconds])
+
+
+def batch(data):
+    """A folder of BSDS500 photos on every core."""
+    rows = []
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        measure(
+            *WAVECUT, "superpixels", linked_photos(data, root / "warm", 1), "-o", root / "warmed"
+        )
+        for count in (2000, 10_000):
+            photos = linked_photos(data, root / f"in{count}", count)
+            seconds, megabytes = measure(
+                *WAVECUT, "superpixels", photos, "-o", root / f"out{count}"
+            )
+            theirs = measure(*SCRIPT, photos, root / "theirs")[0] if count == 2000 else ""
+            rows.append(
+                {
+                    "photos": count,
+                    "s": seconds,
+                    "MB": megabytes,
+                    "scikit-image s": theirs,
+                    "ratio": theirs and theirs / seconds,
+                }
+            )
+    table("Batches", rows)
