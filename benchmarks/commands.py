@@ -6,25 +6,27 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from timing import table
 
 WAVECUT = sys.executable, "-m", "wavecut"
 SCRIPT = sys.executable, Path(__file__).with_name("skimage_batch.py")
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 def measure(*command, **environment):
-    """Seconds, and peak megabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        command, env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    """Seconds, and peak megabytes. A small process starts it, or the peak would include ours."""
+    launcher = sys.executable, "-c", LAUNCHER, *command
+    printed = subprocess.check_output(
+        launcher, env=os.environ | environment, stderr=subprocess.DEVNULL
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command)
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return tuple(map(float, printed.split()[-2:]))
 
 
 def linked_photos(data, folder, count):

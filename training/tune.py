@@ -47,7 +47,7 @@ SEARCHES = {
         2e-5,
         {
             multiscale: "GAIN POSITION_WEIGHT ROUGHNESS_WEIGHT ROUGHNESS_FLOOR SMALL SMOOTHNESS COARSE_SMOOTHNESS",
-            metric: "WHITENING VARIANCE_FLOOR ADAPTATION USUAL_CONTRAST",
+            metric: "VARIANCE_FLOOR ADAPTATION USUAL_CONTRAST",
         },
     ),
     "color": (

@@ -26,6 +26,13 @@ def number_sets(parents: np.ndarray) -> None:
 
 
 @kernel
+def renumber(labels: np.ndarray, numbers: np.ndarray) -> None:
+    """Replace each of the flat `labels` by its entry in `numbers`."""
+    for index in range(labels.size):
+        labels[index] = numbers[at(labels[index])]
+
+
+@kernel
 def _join(pairs: np.ndarray, parents: np.ndarray) -> None:
     for pair in range(len(pairs)):
         one, other = find_root(parents, pairs[pair, 0]), find_root(parents, pairs[pair, 1])

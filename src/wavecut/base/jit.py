@@ -95,5 +95,5 @@ def pick(condition: bool, yes: Whole, no: Whole) -> Whole:
 def read_only(array: np.ndarray) -> np.ndarray:
     """A C-ordered view that cannot be written, since Numba compiles anew for each kind of array."""
     view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

@@ -15,13 +15,14 @@ class Tally(NamedTuple):
 
 
 def tally(entries: np.ndarray) -> Tally:
-    """Sum int32 rows of (one, other, amount) by pair, overwriting them."""
-    found = _tally(entries, np.zeros(2 << len(entries).bit_length(), np.uint32))
-    return Tally(entries[:found, :2].copy(), entries[:found, 2].copy())
+    """Sum int32 rows of (one, other, amount) by pair."""
+    pairs, totals = np.empty((len(entries), 2), np.int32), np.empty(len(entries), np.int32)
+    found = _tally(entries, np.zeros(2 << len(entries).bit_length(), np.uint32), pairs, totals)
+    return Tally(pairs[:found].copy(), totals[:found].copy())
 
 
 @kernel
-def _tally(entries: np.ndarray, slots: np.ndarray) -> int:
+def _tally(entries: np.ndarray, slots: np.ndarray, pairs: np.ndarray, totals: np.ndarray) -> int:
     """`slots` is a hash table of row numbers plus one, with linear probing."""
     found = 0
     for index in range(len(entries)):
@@ -31,16 +32,12 @@ def _tally(entries: np.ndarray, slots: np.ndarray) -> int:
             slot &= slots.size - 1
             row = slots[at(slot)] - 1
             if row < 0:
-                entries[at(found), 0], entries[at(found), 1], entries[at(found), 2] = (
-                    one,
-                    other,
-                    amount,
-                )
+                pairs[found, 0], pairs[found, 1], totals[found] = one, other, amount
                 found += 1
                 slots[at(slot)] = found
                 break
-            if (entries[at(row), 0] == one) & (entries[at(row), 1] == other):
-                entries[at(row), 2] += amount
+            if (pairs[at(row), 0] == one) & (pairs[at(row), 1] == other):
+                totals[at(row)] += amount
                 break
             slot += 1
     return found

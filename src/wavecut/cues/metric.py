@@ -5,6 +5,8 @@ already close to perceptually even, so opponent axes score as well as CIELAB. Be
 commute with shrinking, and are paid for only at the pixels that a kernel looks at.
 """
 
+import functools
+
 import numpy as np
 
 from wavecut.base.jit import at, formula, kernel
@@ -18,10 +20,8 @@ Matrix = tuple[Triple, Triple, Triple]
 OPPONENT = np.array([[0.30, 0.59, 0.11], [1, -1, 0], [0.5, 0.5, -1]]) * [[0.018], [0.045], [0.035]]
 #: Three equal plain bands weigh as their lightness would.
 PLAIN = np.eye(3) * 0.0104
-#: How fully directions in which nearby pixels vary much are damped: 0 not at all, 1 to equality.
-WHITENING = 0.7
 #: The share of the mean variance added to each direction's, so that a faint one stays faint.
-VARIANCE_FLOOR = 0.05
+VARIANCE_FLOOR = 0.25
 #: How fully an image's contrast is brought to the usual: 0 not at all, 1 exactly.
 ADAPTATION = 0.8
 USUAL_CONTRAST = 0.47
@@ -30,17 +30,16 @@ FAINTEST_CONTRAST = 0.02
 
 def fit_metric(level: Level, color: bool, weight: float) -> np.ndarray:
     """A metric under which the nearby pixels of a small image differ evenly in each direction."""
-    axes = np.empty((level.pixels.shape[-1] // 3, 3, 3))
-    axes[:] = PLAIN
-    axes[:color] = OPPONENT
-    scatter = np.zeros_like(axes)
-    _add_scatter(level.pixels, level.valid, axes, scatter)
-    variances, directions = np.linalg.eigh(scatter)
-    metric = np.empty(axes.shape, np.float32)
-    _whiten(axes, variances, directions, WHITENING, VARIANCE_FLOOR, metric)
+    metric = _axes(level.pixels.shape[-1] // 3, color).copy()
+    _whiten(level.pixels, level.valid, VARIANCE_FLOOR, np.zeros(metric.shape), metric)
     contrast = max(_mean_step(level.pixels, level.valid, metric), FAINTEST_CONTRAST)
     metric *= weight * (USUAL_CONTRAST / contrast) ** ADAPTATION
     return metric
+
+
+@functools.cache
+def _axes(groups: int, color: bool) -> np.ndarray:
+    return np.array([OPPONENT if color else PLAIN] + [PLAIN] * (groups - 1), np.float32)
 
 
 def features_of(level: Level, metric: np.ndarray) -> np.ndarray:
@@ -73,7 +72,7 @@ def _partner(
     return place, valid.size == 0 or valid[row, x] & valid[place]
 
 
-@kernel
+@formula
 def _add_scatter(pixels: np.ndarray, valid: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
     for row in range(0, len(pixels), 2):
         for x in range(0, pixels.shape[1], 2):
@@ -88,23 +87,23 @@ def _add_scatter(pixels: np.ndarray, valid: np.ndarray, axes: np.ndarray, out: n
 
 @kernel
 def _whiten(
-    axes: np.ndarray,
-    variances: np.ndarray,
-    directions: np.ndarray,
-    power: float,
-    floor: float,
-    out: np.ndarray,
+    pixels: np.ndarray, valid: np.ndarray, floor: float, scatter: np.ndarray, axes: np.ndarray
 ) -> None:
+    """Multiply `axes` by the inverse Cholesky factor of the steps' relative covariance."""
+    _add_scatter(pixels, valid, axes, scatter)
     mean = 1e-12
-    for variance in variances.flat:
-        mean += variance / variances.size
-    for group, direction, band in np.ndindex(out.shape):
-        along = 0.0
-        for axis in range(3):
-            along += directions[group, axis, direction] * axes[group, axis, band]
-        out[group, direction, band] = along * (variances[group, direction] / mean + floor) ** (
-            -power / 2
-        )
+    for group, axis in np.ndindex(len(axes), 3):
+        mean += scatter[group, axis, axis] / (3 * len(axes))
+    for group, axis in np.ndindex(len(axes), 3):
+        covariance, rows = scatter[group], axes[group]
+        variance = covariance[axis, axis] + floor * mean
+        for later in range(axis + 1, 3):
+            share = covariance[later, axis] / variance
+            for column in range(3):
+                covariance[later, column] -= share * covariance[axis, column]
+                rows[later, column] -= share * rows[axis, column]
+        for column in range(3):
+            rows[axis, column] *= np.sqrt(mean / variance)
 
 
 @kernel

@@ -36,11 +36,13 @@ def open_fronts(grid: Grid, valid: np.ndarray | None, bands: int, count: int) ->
     )
 
 
-def plant(fronts: Fronts, features: np.ndarray, seeds: np.ndarray, first: int = 1) -> None:
+@kernel
+def plant(fronts: Fronts, features: np.ndarray, seeds: np.ndarray, first: int) -> None:
     """Offer each seed's pixel, at time 0, to a new region; labels count up from `first`."""
-    fronts.labels[seeds] = -np.arange(first, first + len(seeds))
-    fronts.arrival[seeds] = 0
-    fronts.centres[first : first + len(seeds)] = features.take(seeds, axis=0)
+    for label, seed in enumerate(seeds, first):
+        fronts.labels[seed], fronts.arrival[seed] = -label, 0
+        for band in range(features.shape[1]):
+            fronts.centres[label, band] = features[seed, band]
 
 
 def march(

@@ -5,6 +5,7 @@ import itertools
 
 import numpy as np
 
+from wavecut.base.forest import renumber
 from wavecut.base.grid import Grid
 from wavecut.base.jit import read_only
 from wavecut.base.runs import runs_of
@@ -26,7 +27,7 @@ from wavecut.partition.velocities import Quadratic
 NARROWEST = 2.6
 FEWEST_PIXELS = 5000
 #: The march makes a piece for this many pixels, and at least this many for each superpixel.
-PIXELS_PER_PIECE = 6
+PIXELS_PER_PIECE = 7
 PIECES_PER_SUPERPIXEL = 3
 #: Slowness is 1 + GAIN * distance ** 2.
 GAIN = 40.0
@@ -131,13 +132,14 @@ def _grow(
     )
     regions = Regions(fronts.centres, traits, fronts.sizes, np.zeros(len(traits), bool))
     numbers = merge(regions, pieces.borders().pairs, count, SMALL * area / count).numbers
-    return numbers.take(fronts.labels)
+    renumber(fronts.labels, numbers)
+    return fronts.labels
 
 
 def _march_from(starts: np.ndarray, level: Level, metric: np.ndarray) -> Fronts:
     features = features_of(level, metric)
     fronts = open_fronts(level.grid, level.mask, features.shape[1], len(starts))
-    plant(fronts, features, starts)
+    plant(fronts, features, starts, 1)
     velocity = Quadratic(np.float32(1), np.float32(GAIN))
     march(level.grid, features, fronts, starts, velocity, level.spacing, running=True, precision=2)
     return fronts

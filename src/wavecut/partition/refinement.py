@@ -45,14 +45,14 @@ def march_and_refine(
     medium = Medium(grid, grid.frame(features, np.float32), velocity, spacing)
     fronts = open_fronts(grid, valid, features.shape[-1], count)
     planted = grid.locate(seeds)
-    plant(fronts, medium.features, planted)
+    plant(fronts, medium.features, planted, 1)
     medium.march(fronts, planted, running)
     per_step = -(-(count - len(planted)) // _STEPS)
     while len(planted) < count:
         new = _latest_pixels(grid, fronts, len(planted), min(per_step, count - len(planted)))
         # Thawed pixels keep their times, so a new front spreads only where it arrives sooner.
         np.negative(fronts.labels, out=fronts.labels)
-        plant(fronts, medium.features, new, first=len(planted) + 1)
+        plant(fronts, medium.features, new, len(planted) + 1)
         medium.march(fronts, new, running)
         np.abs(fronts.labels, out=fronts.labels)
         planted = np.concatenate([planted, new])
