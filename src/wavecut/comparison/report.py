@@ -134,7 +134,8 @@ def _best(trial: Trial, rows: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _embedded(data: io.BytesIO, kind: str, description: str) -> str:
-    return f'<img alt="{escape(description)}" src="data:image/{kind};base64,{base64.b64encode(data.getvalue()).decode()}">'
+    encoded = base64.b64encode(data.getvalue()).decode()
+    return f'<img alt="{escape(description)}" src="data:image/{kind};base64,{encoded}">'
 
 
 def _table(rows: Iterable[dict[str, Any]], keys: Sequence[str]) -> str:

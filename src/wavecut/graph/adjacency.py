@@ -124,7 +124,7 @@ class RegionGraph:
             or not values.size
         ):
             raise ValueError(
-                f"features must be numbers on {len(shape)} axes and perhaps channels, not shape {values.shape}"
+                f"features need {len(shape)} axes of numbers, or one more, not shape {values.shape}"
             )
         grid, channels = values.shape[: len(shape)], values.shape[len(shape) :]
         if any(cells > pixels for cells, pixels in zip(grid, shape, strict=True)) or (
