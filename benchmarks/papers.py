@@ -105,7 +105,7 @@ def scores(data):
             wavecut.read_image(path),
             referee.bsds_truths(data / f"bsds500/groundTruth/val/{path.stem}.mat"),
         )
-        tree = wavecut.hierarchy(image)
+        tree = wavecut.hierarchy(image, "color")
         cases.append((image, truths, tree, tree.cut()))
     thresholds = np.arange(1, 100) / 100
     calls = {

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import commands
+import learned
 import papers
 import scaling
 import superpixels
@@ -13,6 +14,7 @@ SUITES = {
     for suite in (
         *(superpixels.small, superpixels.counts, superpixels.large),
         *(papers.regions, papers.published, papers.stripes, papers.scores),
+        *(learned.learned_speed, learned.learned_accuracy, learned.boundaries),
         *(scaling.sizes, scaling.kinds, commands.startup, commands.batch),
     )
 }

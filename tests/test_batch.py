@@ -214,6 +214,19 @@ def test_other_settings_and_changed_photos_are_never_mixed_in(photos, tmp_path):
     assert (list(contents(out / "labels")), len(rows_of(out))) == (["a.png"], 21)
 
 
+def test_partial_runs_and_bad_options_lose_nothing(photos, tmp_path):
+    command("superpixels", photos, "-o", out := tmp_path / "out")
+    before = contents(out)
+    for part in ("a.jpg", "a.PNG", "day"):
+        assert "1 already done" in command("superpixels", photos / part, "-o", out)
+    assert "nothing was overwritten" in command("superpixels", photos, "--value-range", 5, 1, "--overwrite", "-o", out, status=2)
+    assert contents(out) == before
+    shutil.rmtree(out / "overlays")
+    (photos / "=1+1.jpg").rename(photos / "two.jpg")
+    command("superpixels", photos / "two.jpg", "-o", out)
+    assert set(contents(out / "labels")) == {"a.jpg.png", "a.PNG.png", "two.png", 'day/<b>,"é".png'}
+
+
 def test_one_run_at_a_time(photos, tmp_path):
     with filelock.FileLock(tmp_path / "out/.wavecut/lock"):
         assert "another wavecut" in command("superpixels", photos, "-o", tmp_path / "out", status=2)

@@ -94,9 +94,12 @@ def test_other_modes_become_rgb(tmp_path, photo, mode, suffix):
     assert gap(wavecut.read_image(tmp_path / f"a{suffix}"), photo) < 6
 
 
-def test_twelve_bits_in_a_colour_png_are_kept(tmp_path, photo):
+def test_twelve_bits_in_a_colour_file_are_kept(tmp_path, photo):
     (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(photo * np.uint16(16)))
-    assert np.array_equal(wavecut.read_image(tmp_path / "a.png"), photo * np.uint16(16))
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    tifffile.imwrite(tmp_path / "a.tif", photo * np.uint16(16), iccprofile=profile)
+    for path in tmp_path.iterdir():
+        assert np.array_equal(wavecut.read_image(path), photo * np.uint16(16))
 
 
 def test_tiff_bands_stacks_and_nodata(tmp_path):

@@ -17,9 +17,9 @@ METHODS = [
 ]
 
 
-def with_hot_pixel(image):
+def with_hot_pixel(image, place=(100, 100), value=1e6):
     values = image / np.float32(255)
-    values[100, 100] = 1e6
+    values[place] = value
     return values
 
 
@@ -33,6 +33,9 @@ def with_hot_pixel(image):
         lambda image: image * 1e-9 - 1e-3,
         lambda image: image.astype(np.int64) * 1000 + 10**12,
         with_hot_pixel,
+        partial(with_hot_pixel, place=np.s_[100:130, 100:130], value=1e3),
+        partial(with_hot_pixel, place=np.s_[:, 100], value=64),
+        partial(with_hot_pixel, place=np.s_[:3], value=-9999),
     ],
 )
 def test_every_type_is_as_accurate_as_bytes(bsds, convert):

@@ -55,6 +55,7 @@ def paletted(order):
         Image.fromarray(COLOURS[TRUTH]),
         Image.fromarray(np.where(TRUTH[..., None], COLOURS[TRUTH], np.uint8(255))),
         Image.fromarray(np.dstack([COLOURS[TRUTH] + 9, np.uint8(255) * (TRUTH > 0)])),
+        Image.fromarray(np.dstack([COLOURS[TRUTH - 1], np.uint8(255) * (TRUTH > 0)])),
         paletted(range(6)),
         paletted([3, 1, 0, 2, 5, 4]),
     ],
@@ -78,6 +79,21 @@ def test_lossy_truths_are_refused(tmp_path):
     for path in tmp_path.iterdir():
         with pytest.raises(ValueError, match=f"{path.name}.*JPEG"):
             wavecut.read_labels(path)
+
+
+def test_a_photo_is_not_taken_for_labels(tmp_path, photo):
+    Image.fromarray(photo).save(tmp_path / "a.png")
+    with pytest.raises(ValueError, match="a photo, not labels"):
+        wavecut.read_labels(tmp_path / "a.png")
+
+
+def test_label_tiffs_are_turned_and_stacked_as_images_are(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.uint16(TRUTH), extratags=[(274, "H", 1, 6, True)])
+    assert np.array_equal(wavecut.read_labels(path), np.rot90(TRUTH, -1))
+    with tifffile.TiffWriter(path) as writer:
+        for _ in range(5):
+            writer.write(np.uint16(TRUTH))
+    assert wavecut.read_labels(path).shape == wavecut.read_image(path).shape[:3] == (5, 60, 80)
 
 
 def test_real_truths(data, referee):
@@ -121,6 +137,7 @@ def test_coco_polygons_and_both_kinds_of_rle(tmp_path):
         (coco([]), "a box alone"),
         (coco({"size": [80, 60], "counts": [4800]}), "has size"),
         (coco({"size": [60, 80], "counts": [2, 3, 99999]}), "cover"),
+        (coco({"size": [60, 80], "counts": "235"}), "cover|Invalid RLE"),
         (coco([[0, 0, 1e9, 0, 5, 5]]), "near the image"),
         ({"images": []}, "no 'annotations'"),
         ([1], "neither"),
@@ -128,7 +145,7 @@ def test_coco_polygons_and_both_kinds_of_rle(tmp_path):
 )
 def test_bad_json_is_named(tmp_path, document, message):
     (tmp_path / "a.json").write_text(json.dumps(document))
-    with pytest.raises(ValueError, match=f"a.json.*{message}"):
+    with pytest.raises(ValueError, match=f"a.json.*({message})"):
         wavecut.read_labels(tmp_path / "a.json", image="a")
 
 

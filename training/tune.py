@@ -4,6 +4,7 @@ It starts from the values in the source, scales one at a time, and prints what i
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,14 @@ import numpy as np
 import wavecut
 from wavecut import metrics
 from wavecut.cues import metric
-from wavecut.partition import multiscale
+from wavecut.partition import growing, multiscale
 from wavecut.regions import color
 
 
-def superpixel_merit(photos):
+def superpixel_merit(photos, edges=False, most_density=0.212):
     """ASA first, with a little for recall; contour density and specks have a budget."""
     scores = [
-        metrics.superpixel_scores(wavecut.superpixels(image), truths) for image, truths in photos
+        metrics.superpixel_scores(wavecut.superpixels(image, edges=edges), truths) for image, truths in photos
     ]
     asa, recall, density, specks = (
         np.mean([each[key] for each in scores]) for key in ("asa", "br", "density", "specks")
@@ -27,7 +28,7 @@ def superpixel_merit(photos):
         asa
         + 0.02 * recall
         - 0.03 * density
-        - 0.3 * max(density - 0.212, 0)
+        - 0.3 * max(density - most_density, 0)
         - 0.1 * max(specks - 0.012, 0)
     )
 
@@ -46,10 +47,16 @@ SEARCHES = {
         superpixel_merit,
         2e-5,
         {
-            multiscale: "GAIN POSITION_WEIGHT ROUGHNESS_WEIGHT ROUGHNESS_FLOOR "
-"SMALL SMOOTHNESS COARSE_SMOOTHNESS",
+            growing: "GAIN POSITION_WEIGHT ROUGHNESS_WEIGHT ROUGHNESS_FLOOR "
+"SMALL",
+            multiscale: "SMOOTHNESS COARSE_SMOOTHNESS",
             metric: "VARIANCE_FLOOR ADAPTATION USUAL_CONTRAST",
         },
+    ),
+    "edges": (
+        partial(superpixel_merit, edges=True, most_density=0.197),
+        2e-5,
+        {growing: "EDGE_GAIN EDGE_BARRIER EDGE_SMALL", multiscale: "EDGE_SMOOTHNESS EDGE_CUT"},
     ),
     "color": (
         region_merit,

@@ -7,6 +7,7 @@ import numpy as np
 
 from wavecut.base.checks import one_of, thread_count
 from wavecut.base.runs import Runs, runs_of
+from wavecut.cues.edges import Edges, applies_to, learned_edges
 from wavecut.cues.raster import Raster
 from wavecut.inputs.counts import as_count
 from wavecut.inputs.images import as_raster, as_values
@@ -14,15 +15,16 @@ from wavecut.inputs.labels import as_labels
 from wavecut.partition.multiscale import multiscale_superpixels
 from wavecut.regions import sncut
 from wavecut.regions.color import color_hierarchy
+from wavecut.regions.learned import learned_hierarchy, shipped_model
 from wavecut.regions.sncut import SNcut
 from wavecut.regions.tree import Hierarchy, check_cut
 
-METHODS = ("color", "sncut")
+METHODS = ("learned", "deep", "color", "sncut")
 
 
 def hierarchy(
     image: Any,
-    method: str | SNcut = "color",
+    method: str | SNcut | None = None,
     *,
     labels: Any = None,
     n_segments: int | None = None,
@@ -39,8 +41,11 @@ def hierarchy(
     ----------
     image, mask, channel_axis, color, value_range, spacing, threads
         As for `superpixels`.
-    method : str or SNcut
-        "color": recursive normalized cuts on colour and texture. It needs no trained weights.
+    method : str or SNcut, optional
+        "learned", the default for colour and grey photos: a small shipped network finds edges,
+        and another decides which regions merge.
+        "deep": the same with DINOv2's features; slower, better, and needs the `deep` extra.
+        "color", the default for other images: normalized cuts on colour and texture, untrained.
         "sncut": the SNcut paper's method; an `SNcut` sets its parameters.
     labels : array-like, optional
         Your own superpixels. Each connected piece is one leaf, and label 0 is left out.
@@ -60,7 +65,7 @@ def hierarchy(
 
 def segment(
     image: Any,
-    method: str | SNcut = "color",
+    method: str | SNcut | None = None,
     *,
     n_regions: int | None = None,
     threshold: float | None = None,
@@ -97,42 +102,40 @@ def segment(
 
 
 def _build(
-    raster: Raster,
-    method: str | SNcut,
-    labels: Any,
-    n_segments: int | None,
-    fewest: int,
-    threads: int,
+    raster: Raster, method: str | SNcut | None, labels: Any, n_segments: int | None, fewest: int, threads: int
 ) -> Hierarchy:
     """`fewest` is the least that the default number of superpixels may be."""
-    if not isinstance(method, SNcut) and one_of("method", method, METHODS) == "sncut":
-        method = SNcut()
-    if isinstance(method, SNcut):
-        if len(raster.shape) != 2:
-            raise ValueError('SNcut is for images: give a volume method="color"')
-        raster = sncut.blurred(raster, method, threads)
-    if labels is None:
-        leaves = _make_superpixels(raster, method, n_segments, fewest, threads)
-    elif n_segments is None:
-        leaves = _own_superpixels(labels, raster)
-    else:
+    if labels is not None and n_segments is not None:
         raise ValueError("give labels or n_segments, not both")
-    if isinstance(method, SNcut):
-        return sncut.sncut_hierarchy(raster, leaves, method)
-    return color_hierarchy(raster, leaves, threads)
-
-
-def _make_superpixels(
-    raster: Raster, method: str | SNcut, n_segments: int | None, fewest: int, threads: int
-) -> Runs:
-    if isinstance(method, SNcut):
-        count = as_count(n_segments, raster, sncut.SUPERPIXELS)
-        # SLIC's count is not exact, so it needs room above the number of regions.
-        count = count if n_segments else min(max(count, 2 * fewest), raster.area)
-        return sncut.denoised_superpixels(raster, count, method, threads)
+    own = None if labels is None else _own_superpixels(labels, raster)
+    if method is None:
+        method = "learned" if applies_to(raster) else "color"
+    if isinstance(method, SNcut) or one_of("method", method, METHODS) == "sncut":
+        return _sncut(raster, method if isinstance(method, SNcut) else SNcut(), own, n_segments, fewest, threads)
     count = as_count(n_segments, raster)
     count = count if n_segments else max(count, fewest)
-    return runs_of(multiscale_superpixels(raster, count, threads), count)
+    if method == "color":
+        return color_hierarchy(raster, own or _leaves(raster, count, None, threads), threads)
+    if not applies_to(raster):
+        raise ValueError(f'method="{method}" is for colour and grey photos: give other images method="color"')
+    edges = learned_edges(raster, threads)
+    return learned_hierarchy(raster, own or _leaves(raster, count, edges, threads), edges, shipped_model(method))
+
+
+def _leaves(raster: Raster, count: int, edges: Edges | None, threads: int) -> Runs:
+    return runs_of(multiscale_superpixels(raster, count, threads, edges=edges), count)
+
+
+def _sncut(
+    raster: Raster, settings: SNcut, own: Runs | None, n_segments: int | None, fewest: int, threads: int
+) -> Hierarchy:
+    if len(raster.shape) != 2:
+        raise ValueError('SNcut is for images: give a volume method="color"')
+    count = as_count(n_segments, raster, sncut.SUPERPIXELS)
+    # SLIC's count is not exact, so it needs room above the number of regions.
+    count = count if n_segments else min(max(count, 2 * fewest), raster.area)
+    raster = sncut.blurred(raster, settings, threads)
+    return sncut.sncut_hierarchy(raster, own or sncut.denoised_superpixels(raster, count, settings, threads), settings)
 
 
 def _own_superpixels(labels: Any, raster: Raster) -> Runs:

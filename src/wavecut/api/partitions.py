@@ -6,10 +6,12 @@ from typing import Any, Literal
 import numpy as np
 
 from wavecut.base.checks import real_number, thread_count
+from wavecut.cues.edges import Edges, applies_to, learned_edges
+from wavecut.cues.pyramid import full_size
 from wavecut.cues.raster import Raster
 from wavecut.cues.texture import Texture, describe_texture
 from wavecut.inputs.counts import as_count, as_seeds
-from wavecut.inputs.images import as_raster, as_values
+from wavecut.inputs.images import as_array, as_raster, as_values
 from wavecut.partition.multiscale import multiscale_superpixels
 
 DEFAULT_COMPACTNESS = 10.0
@@ -21,6 +23,7 @@ def superpixels(
     *,
     compactness: float = DEFAULT_COMPACTNESS,
     texture: float | Literal["auto"] = 0,
+    edges: Any = False,
     mask: Any = None,
     seeds: Any = None,
     channel_axis: int | None = -1,
@@ -46,6 +49,9 @@ def superpixels(
     texture : float or "auto"
         The weight of texture beside colour; 1 suits photos. "auto" sets both weights from the
         image, and follows texture alone where the image is a pattern. Not for volumes.
+    edges : bool or array-like
+        True follows the edges that a small shipped network finds in a colour or grey photo: more
+        accurate, and some ten times slower. Or give your own map, from 0 to 1 (to 255 if uint8).
     mask : array-like, optional
         Non-zero on the pixels to divide.
     seeds : (K, ndim) array-like, optional
@@ -79,8 +85,23 @@ def superpixels(
     raster = as_raster(as_values(image, channel_axis, mask), color, value_range, spacing)
     points = None if seeds is None else as_seeds(seeds, n_segments, raster)
     count = as_count(n_segments, raster) if points is None else len(points)
-    described = _texture(texture, raster, count, threads)
-    return multiscale_superpixels(raster, count, threads, points, weight, described)
+    cues = _texture(texture, raster, count, threads), _edges(edges, raster, threads)
+    return multiscale_superpixels(raster, count, threads, points, weight, *cues)
+
+
+def _edges(edges: Any, raster: Raster, threads: int) -> Edges | None:
+    if edges is None or isinstance(edges, bool | np.bool_):
+        if edges and not applies_to(raster):
+            raise ValueError("edges=True is for colour and grey photos: give other images a map")
+        return learned_edges(raster, threads) if edges else None
+    values = np.ma.filled(as_array("edges", edges), 0)
+    if values.shape != raster.shape:
+        raise ValueError(f"edges has shape {values.shape}, but the image's pixels have shape {raster.shape}")
+    values = values if raster.valid is None else np.where(raster.valid, values, 0)
+    top = 255 if values.dtype == np.uint8 and values.max() > 1 else 1
+    if not 0 <= values.min() <= values.max() <= top:
+        raise ValueError(f"edges must be from 0 to 1, not from {values.min()} to {values.max()}")
+    return Edges(full_size(raster), (values * np.float32(255 / top) + 0.5).astype(np.uint8, order="C"))
 
 
 def _texture(texture: Any, raster: Raster, count: int, threads: int) -> Texture | None:

@@ -36,6 +36,14 @@ class Runs(NamedTuple):
         """The label array."""
         return self.labels.repeat(np.diff(self.bounds)).reshape(self.shape)
 
+    def sample(self, steps: tuple[int, ...]) -> np.ndarray:
+        """`paint()[::down, ::across]` of an image, without painting it whole."""
+        (down, across), width = steps, self.shape[1]
+        kept = (np.arange(self.shape[0]) % down == 0).repeat(np.diff(self.rows))
+        starts, lengths = self.bounds[:-1][kept] % width, np.diff(self.bounds)[kept]
+        counts = (starts + lengths + across - 1) // across - (starts + across - 1) // across
+        return self.labels[kept].repeat(counts).reshape(-1, -(-width // across))
+
     def label_at(self, points: np.ndarray) -> np.ndarray:
         """The labels at (N, ndim) points."""
         flat = np.ravel_multi_index(tuple(points.T), self.shape)

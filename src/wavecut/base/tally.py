@@ -21,6 +21,15 @@ def tally(entries: np.ndarray) -> Tally:
     return Tally(pairs[:found].copy(), totals[:found].copy())
 
 
+def match_pairs(wanted: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of `wanted` that are among the distinct pairs `known`, and where."""
+    keys, queries = (pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1] for pairs in (known, wanted))
+    order = np.argsort(keys)
+    places = keys.searchsorted(queries, sorter=order)
+    found = np.flatnonzero(np.r_[keys[order], -1][places] == queries)
+    return found, order[places[found]]
+
+
 @kernel
 def _tally(entries: np.ndarray, slots: np.ndarray, pairs: np.ndarray, totals: np.ndarray) -> int:
     """`slots` is a hash table of row numbers plus one, with linear probing."""

@@ -8,7 +8,8 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -102,6 +103,15 @@ class OutputFolder:
         for path in (*self._files(entry), self._record_path(entry["name"])):
             path.unlink(missing_ok=True)
 
+    def forget_renamed(self) -> None:
+        """Remove the results of a photo that is gone, if the same photo has others now."""
+        entries = self.entries()
+        gone = [entry for entry in entries if not Path(entry["path"]).exists()]
+        present = Counter(entry["sha256"] for entry in entries) - Counter(entry["sha256"] for entry in gone)
+        for entry in gone:
+            if present[entry["sha256"]]:
+                self.forget(entry)
+
     def write_manifest(self, entries: Iterable[Entry], complete: bool) -> None:
         head = {
             "format": FORMAT,
@@ -122,9 +132,12 @@ def _read_entry(path: Path) -> Entry | None:
 
 @contextlib.contextmanager
 def open_output(
-    root: Path, settings: dict[str, Any], photos: list[Photo], overwrite: bool
+    root: Path, settings: dict[str, Any], photos: list[Photo], overwrite: bool, rehearse: Callable[[], None]
 ) -> Iterator[OutputFolder]:
-    """Claim a folder for one run, refusing whatever would lose a file or mix results."""
+    """Claim a folder for one run, refusing whatever would lose a file or mix results.
+
+    `rehearse` is called before results are overwritten, and raises if the run could not succeed.
+    """
     _check_ownership(root, photos)
     (root / MARKER).mkdir(parents=True, exist_ok=True)
     folder, lock = OutputFolder(root, settings), filelock.FileLock(root / MARKER / "lock")
@@ -135,15 +148,19 @@ def open_output(
     with contextlib.ExitStack() as stack:
         stack.callback(lock.release)
         entries = folder.entries()
-        if entries and not overwrite:
-            _check_settings(root, settings)
+        conflict = _conflict(root, settings) if entries else ""
+        if conflict and not overwrite:
+            advice = "choose another output folder, or add --overwrite to replace them all"
+            raise ValueError(f"{root} holds results {conflict}: {advice}")
+        # A run with --overwrite that was stopped goes on like any other.
+        afresh = bool(entries) and overwrite and bool(conflict or read_manifest(root)["complete"])
+        if afresh:
+            rehearse()
         # The tables go first, so that they never describe results that have been replaced.
-        (root / "regions.csv").unlink(missing_ok=True)
-        (root / "coco.json").unlink(missing_ok=True)
-        names = {str(photo.path): photo.name for photo in photos}
+        for summary in ("regions.csv", "coco.json"):
+            (root / summary).unlink(missing_ok=True)
         for entry in entries:
-            renamed = names.get(entry["path"], entry["name"]) != entry["name"]
-            if overwrite or renamed or not folder.is_whole(entry):
+            if afresh or not (root / entry["labels"]).exists():
                 folder.forget(entry)
         for name in (*RESULT_FOLDERS, MARKER):
             for unfinished in (*(root / name).rglob(UNFINISHED), *root.glob(UNFINISHED)):
@@ -169,12 +186,10 @@ def _check_ownership(root: Path, photos: list[Photo]) -> None:
                 )
 
 
-def _check_settings(root: Path, settings: dict[str, Any]) -> None:
-    advice = "choose another output folder, or add --overwrite to replace them all"
+def _conflict(root: Path, settings: dict[str, Any]) -> str:
+    """Why the folder's results cannot be added to; empty if they can."""
     if not (root / "manifest.json").exists():
-        raise ValueError(
-            f"{root} holds results, but not the manifest with their settings: {advice}"
-        )
+        return "without the manifest that has their settings"
     manifest = read_manifest(root)
     old = {"wavecut": manifest["wavecut"], **manifest["settings"]}
     new = {"wavecut": wavecut.__version__, **json.loads(json.dumps(settings))}
@@ -183,7 +198,4 @@ def _check_settings(root: Path, settings: dict[str, Any]) -> None:
         for key in {**old, **new}
         if old.get(key, ...) != new.get(key, ...)
     ]
-    if changes:
-        raise ValueError(
-            f"{root} holds results from other settings ({'; '.join(changes)}): {advice}"
-        )
+    return f"from other settings ({'; '.join(changes)})" if changes else ""

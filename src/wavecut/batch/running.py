@@ -1,5 +1,6 @@
 """Working through a list of photos on every core."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
@@ -10,7 +11,7 @@ from wavecut.batch import tables
 from wavecut.batch.folder import open_output
 from wavecut.batch.pairing import Pairs
 from wavecut.batch.photos import Photo
-from wavecut.batch.work import Outcome, process
+from wavecut.batch.work import Outcome, process, rehearse
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -40,11 +41,15 @@ def run_batch(
         for keyword, value in settings.items()
         if isinstance(value, dict) and "files" in value
     }
-    with open_output(out, settings, photos, overwrite) as folder:
-        for outcome in in_parallel(
-            lambda photo: process(photo, folder, companions, threads // workers), photos, workers
-        ):
+    check = functools.partial(rehearse, photos, settings, companions)
+    with open_output(out, settings, photos, overwrite, check) as folder:
+        # A photo keeps the name that it first got, however it is reached this time.
+        names = {entry["path"]: entry["name"] for entry in folder.entries()}
+        photos = [photo._replace(name=names.get(str(photo.path), photo.name)) for photo in photos]
+        work = functools.partial(process, folder=folder, companions=companions, threads=threads // workers)
+        for outcome in in_parallel(work, photos, workers):
             report(outcome)
+        folder.forget_renamed()
         entries = folder.entries()
         tables.write_regions(folder, entries)
         if coco:

@@ -17,6 +17,7 @@ from wavecut.files.atomic import replacing
 from wavecut.files.labels import suffix_for
 
 _LONGEST_JPEG = 65_500
+_REHEARSALS = 5
 
 
 class Status(enum.Enum):
@@ -51,15 +52,15 @@ def process(
         digest = "+".join(map(_digest, [photo.path, *(source.path for source in sources.values())]))
     except (ValueError, OSError) as error:
         return _failure(photo, error)
-    if old and old["sha256"] == digest:
-        if (old["path"], old["image"]) != (str(photo.path), photo.title):
+    if old and old["sha256"] == digest and folder.is_whole(old):
+        if old["path"] != str(photo.path):
             folder.record(
                 {**old, "path": str(photo.path), "image": photo.title}, folder.rows(photo.name)
             )
         return Outcome(photo, Status.KEPT)
-    if old and old["path"] != str(photo.path):
+    if old and old["path"] != str(photo.path) and old["sha256"] != digest:
         problem = f"the results named {photo.name} are from another photo, {old['path']}"
-        return _failure(photo, ValueError(f"{problem}: choose another output folder"))
+        return _failure(photo, ValueError(f"{problem}: choose another output folder, or delete {old['labels']}"))
     if old:
         folder.forget(old)
     try:
@@ -70,7 +71,19 @@ def process(
         _save(photo, digest, result, folder)
     except MemoryError as error:
         return _failure(photo, error)
-    return Outcome(photo, Status.REDONE if old else Status.DONE)
+    return Outcome(photo, Status.REDONE if old and old["sha256"] != digest else Status.DONE)
+
+
+def rehearse(photos: list[Photo], settings: dict[str, Any], companions: dict[str, Pairs]) -> None:
+    """Raise the last failure unless the settings work on one of the first few photos."""
+    for photo in photos[:_REHEARSALS]:
+        try:
+            sources = {keyword: pairs[photo.title] for keyword, pairs in companions.items()}
+            _compute(photo, dict(settings), sources, 1)
+            return
+        except (ValueError, TypeError, OSError) as error:
+            problem = _failure(photo, error).problem
+    raise ValueError(f"{problem}; nothing was overwritten")
 
 
 def _digest(path: Path) -> str:
@@ -93,7 +106,7 @@ def _compute(
     for keyword, source in sources.items():
         options[keyword] = (
             wavecut.read_image(source.path, channel_axis=-1)
-            if keyword == "texture"
+            if keyword in ("texture", "edges")
             else source.read(shape)
         )
     function, extras = options.pop("function"), {}

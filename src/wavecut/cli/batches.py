@@ -39,7 +39,7 @@ def files(where: Path | None) -> dict[str, str] | None:
     return None if where is None else {"files": str(where.resolve())}
 
 
-def for_method(method: str, owners: tuple[str, ...], **options: Any) -> dict[str, Any]:
+def for_method(method: str | None, owners: tuple[str, ...], **options: Any) -> dict[str, Any]:
     """The options that were given, which must be among the chosen method's."""
     chosen = given(**options)
     if chosen and method not in owners:

@@ -14,7 +14,7 @@ Boundaries = Annotated[
 Saved = Annotated[
     list[str] | None, Option(metavar="NAME=FOLDER", help="Add another program's saved results.")
 ]
-_METHODS = "wavecut,fms,ergc,slic,skimage-slic,color,sncut,felzenszwalb"
+_METHODS = "wavecut,fms,ergc,slic,skimage-slic,learned,color,sncut,felzenszwalb"
 
 
 def evaluate(
@@ -104,7 +104,7 @@ def benchmark(
         ),
     ],
     methods: Annotated[
-        str, Option(help="Also: wavecut-texture, fms-texture, fms-stripes.")
+        str, Option(help="Also: deep, wavecut-edges, wavecut-texture, fms-texture, fms-stripes.")
     ] = _METHODS,
     counts: Annotated[str, Option(help="The numbers of superpixels.")] = "100,200,300,400,500,600",
     split: Annotated[
@@ -122,7 +122,7 @@ def benchmark(
         )
     with plain_errors():
         from wavecut.comparison import contenders, trials
-        from wavecut.comparison.report import write_report
+        from wavecut.comparison.report import claim_folder, write_report
 
         data_set = trials.find_data_set(dataset, split, limit)
         sizes = sorted({int(count) for count in counts.split(",")})
@@ -145,7 +145,7 @@ def benchmark(
                 )
         if not field or len({contender.name for contender in field}) < len(field):
             raise ValueError("name at least one method, and each only once")
-        out.mkdir(parents=True, exist_ok=True)
+        claim_folder(out)
         with progress_bar("benchmark", len(data_set)) as advance:
             results = trials.run_trials(data_set, field, boundaries, advance)
         folder_name = next(iter(data_set)).path.parent.name

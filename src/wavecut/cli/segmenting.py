@@ -28,6 +28,8 @@ def superpixels(
         str | None,
         Option(help="A weight, or auto. fms: textons, gabor, or a folder of .npy features."),
     ] = None,
+    edges: Annotated[bool | None, Option("--edges", help="Follow learned edges: slower, more accurate.")] = None,
+    edge_maps: Annotated[Path | None, Option(exists=True, help="Or a folder of your own, named like the photos.")] = None,
     color_weight: Weight = None,
     texture_weight: Weight = None,
     velocity: Annotated[Literal["fms", "ergc"] | None, Option(help="fms: Eq. 11 or 14.")] = None,
@@ -52,6 +54,7 @@ def superpixels(
     """Divide photos into superpixels."""
     for_method(method, ("fms",), times=times)
     for_method(method, ("multiscale", "fms"), texture=texture)
+    for_method(method, ("multiscale",), edges=edges, edge_maps=edge_maps)
     settings = {
         "function": "superpixels" if method == "multiscale" else method,
         **given(
@@ -60,6 +63,7 @@ def superpixels(
             return_times=times,
             mask=files(mask),
         ),
+        **given(edges=files(edge_maps) or edges),
         **for_method(method, ("multiscale", "slic"), compactness=compactness),
         **for_method(method, ("fms",), color_weight=color_weight, texture_weight=texture_weight),
         **for_method(
@@ -85,8 +89,7 @@ def segment(
     photos: batches.Photos,
     out: batches.Out,
     method: Annotated[
-        Literal["color", "sncut"], Option(help="How superpixels are grouped.")
-    ] = "color",
+        Literal["learned", "deep", "color", "sncut"] | None, Option(help="[default: learned for photos, or else color]")] = None,
     regions: Annotated[int | None, Option(min=1, help="Exactly this many regions.")] = None,
     threshold: Annotated[
         float | None, Option(min=0, max=1, help="Or a scale, from fine to coarse.  [default: 0.5]")

@@ -28,7 +28,7 @@ def plain_errors() -> Iterator[None]:
     logging.getLogger("wavecut").handlers = [_Notices()]
     try:
         yield
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, ImportError) as error:
         say(f"error: {error}")
         raise typer.Exit(2) from None
     except KeyboardInterrupt:

@@ -45,6 +45,7 @@ def _superpixel_methods() -> dict[str, Callable[[np.ndarray, int], np.ndarray]]:
     return {
         "wavecut": partial(wavecut.superpixels, threads=1),
         "wavecut-texture": partial(wavecut.superpixels, texture="auto", threads=1),
+        "wavecut-edges": partial(wavecut.superpixels, edges=True, threads=1),
         "fms": wavecut.fms,
         "fms-texture": partial(wavecut.fms, texture_weight=3),
         "fms-stripes": partial(
@@ -56,7 +57,7 @@ def _superpixel_methods() -> dict[str, Callable[[np.ndarray, int], np.ndarray]]:
     }
 
 
-_HIERARCHIES = ("color", "sncut")
+_HIERARCHIES = ("learned", "deep", "color", "sncut")
 
 
 def built_in(name: str, counts: Sequence[int]) -> Contender:

@@ -65,6 +65,16 @@ _PROTOCOL = (
 )
 
 
+def claim_folder(folder: Path) -> None:
+    """Make the report's folder. An earlier report may be replaced, but nobody else's files."""
+    page = folder / "report.html"
+    if not (page.exists() and b"scored by wavecut" in page.read_bytes()):
+        for name in ("report.html", "scores.csv", "images.csv", "best.csv"):
+            if (folder / name).exists():
+                raise ValueError(f"{folder / name} is not part of a wavecut report: choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+
+
 def write_report(folder: Path, title: str, trials: Sequence[Trial]) -> None:
     """`scores.csv` by method and scale, `images.csv` by photo too, `best.csv` and `report.html`."""
     rows = {trial.contender.name: trial.rows() for trial in trials}

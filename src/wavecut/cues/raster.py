@@ -16,7 +16,7 @@ _MOST_PLAIN_BANDS = 16
 #: The share of values at each end that may be outliers.
 _TAIL = 0.002
 #: How far past the bulk of the values, in its own widths, rare ones may stretch the range.
-_FENCE = 2
+_FENCE = 1
 #: An extreme counts only if this many columns reach it, which hot pixels do not.
 _WITNESSES = 4
 
@@ -136,9 +136,7 @@ def robust_range(values: np.ndarray, valid: np.ndarray | None) -> tuple[np.ndarr
             columns,
             np.median(sample, axis=0).astype(flat.dtype),
         )
-    sample = np.sort(sample.T).astype(float)
-    tail = min(int(sample.shape[1] * _TAIL) + 1, (sample.shape[1] - 1) // 2)
-    low, high = sample[:, tail], sample[:, -1 - tail]
+    low, high = np.array([_bulk(band) for band in np.sort(sample.T).astype(float)]).T
     lows, highs = (
         np.sort(each.T).astype(float) for each in (columns.min(axis=0), columns.max(axis=0))
     )
@@ -148,3 +146,21 @@ def robust_range(values: np.ndarray, valid: np.ndarray | None) -> tuple[np.ndarr
     high = highs[:, -1 - rank].clip(high, high + reach)
     # In an otherwise flat band, the few other values are the picture.
     return np.where(high > low, low, lows[:, 0]), np.where(high > low, high, highs[:, -1])
+
+
+def _bulk(ascending: np.ndarray) -> tuple[float, float]:
+    """The ends of the values without their tails, and without a cluster that lies far off.
+
+    Such a cluster is a glint, a dead column or a fill value that was not declared.
+    """
+    tail = min(int(len(ascending) * _TAIL) + 1, (len(ascending) - 1) // 2)
+    values = ascending[tail : len(ascending) - tail]
+    while len(values) > 2:
+        split = int(np.diff(values).argmax()) + 1
+        few, many = sorted((values[:split], values[split:]), key=len)
+        gap, width = values[split] - values[split - 1], many[-1] - many[0]
+        is_far = gap > 100 * width or gap > max(3 * width, 10 * (few[-1] - few[0]))
+        if width == 0 or not is_far:
+            break
+        values = many
+    return values[0], values[-1]

@@ -1,5 +1,6 @@
 """Reading an image file."""
 
+import logging
 import os
 from pathlib import Path
 from typing import Literal
@@ -9,7 +10,10 @@ import numpy as np
 from wavecut.base.limits import check_size
 from wavecut.files.kinds import is_tiff, open_picture, reading
 from wavecut.inputs.images import FEW, MANY
-from wavecut.inputs.pillow import masked, orientation_of, to_array, upright
+from wavecut.inputs.pillow import deep_to_srgb, masked, orientation_of, to_array, upright
+
+# libpng warns of every interlaced file, which it decodes rightly.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def read_image(
@@ -61,17 +65,16 @@ def _read_picture(path: Path) -> np.ndarray:
         deep_colour = (
             image.format == "PNG" and image.mode.startswith("RGB") and ";16" in str(image.tile)
         )
-        if not deep_colour or "icc_profile" in image.info:
+        if not deep_colour:
             return to_array(image)
         # Pillow keeps only the high byte, which leaves 12-bit data with 16 levels.
         import imagecodecs
 
-        values = imagecodecs.png_decode(path.read_bytes())
+        values, hidden = imagecodecs.png_decode(path.read_bytes()), None
         if values.shape[-1] in (2, 4):
-            values = masked(
-                values[..., :3] if values.shape[-1] == 4 else values[..., 0], values[..., -1] == 0
-            )
-        return upright(values, orientation_of(image))
+            values, hidden = values[..., :3] if values.shape[-1] == 4 else values[..., 0], values[..., -1] == 0
+        values = deep_to_srgb(values, image.info.get("icc_profile"))
+        return upright(masked(values, hidden), orientation_of(image))
 
 
 def _arranged(values: np.ndarray, channel_axis: int | str | None) -> np.ndarray:

@@ -105,18 +105,20 @@ def _draw_coco(image: dict[str, Any], annotations: list[dict[str, Any]]) -> np.n
                 if isinstance(shape["counts"], str)
                 else coco_mask.frPyObjects(shape, *labels.shape)
             )
-        elif polygons := [
-            _on_canvas(polygon, labels).ravel().tolist()
-            for polygon in shape or []
-            if len(polygon) >= 6
-        ]:
-            rles.append(coco_mask.merge(coco_mask.frPyObjects(polygons, *labels.shape)))
+        elif shape:
+            outlines = shape if np.ndim(shape[0]) and np.size(shape[0]) > 2 else [shape]
+            # An outline of under three points has no area, and pycocotools would take it for a box.
+            polygons = [_on_canvas(each, labels).ravel().tolist() for each in outlines if np.size(each) >= 6]
+            rles += [coco_mask.merge(coco_mask.frPyObjects(polygons, *labels.shape))] if polygons else []
         else:
             raise ValueError(f"{name} has no polygon or RLE: a box alone is no truth for regions")
     for number, rle in sorted(enumerate(rles, 1), key=lambda each: -int(coco_mask.area(each[1]))):
         left, top, width, height = coco_mask.toBbox(rle).astype(int)
         box = np.s_[top : top + height, left : left + width]
-        labels[box][coco_mask.decode(rle)[box] > 0] = number
+        pixels = coco_mask.decode(rle)
+        if len(coco_mask.encode(pixels)["counts"]) > len(rle["counts"]):
+            raise ValueError(f"the counts of its object {number} do not cover its image")
+        labels[box][pixels[box] > 0] = number
     return labels
 
 

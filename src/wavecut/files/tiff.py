@@ -2,16 +2,15 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tifffile
-from PIL import Image
 
 from wavecut.base.limits import check_size
 from wavecut.files.kinds import open_picture
 from wavecut.inputs.images import nodata_pixels
-from wavecut.inputs.pillow import masked, to_array, to_srgb, upright
+from wavecut.inputs.pillow import deep_to_srgb, masked, to_array, upright
 
 _GDAL_NODATA = 42113
 #: Pixel scale, tie points, transformation, the three GeoKey tags, and RPC coefficients.
@@ -19,65 +18,68 @@ _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 _ALPHAS = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
 
 
+class _Stack(NamedTuple):
+    """A file's main image. Slices that were written one by one are each a series to tifffile."""
+
+    series: list[Any]
+    axes: str
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, tiff: Any) -> "_Stack":
+        first = tiff.series[0]
+        alike = [each for each in tiff.series if (each.shape, each.dtype) == (first.shape, first.dtype) and not each.keyframe.is_mask]
+        if len(alike) > 1:
+            return cls(alike, f"I{first.axes}", (len(alike), *first.shape))
+        return cls([first], first.axes, first.shape)
+
+    def read(self) -> np.ndarray:
+        parts = [each.asarray() for each in self.series]
+        return np.stack(parts) if len(parts) > 1 else parts[0]
+
+
 def read_tiff(path: Path) -> tuple[np.ndarray, bool]:
     """The image, and whether the file says what its axes are. If so, bands come last."""
     with tifffile.TiffFile(path) as tiff:
-        series = tiff.series[0]
-        page = series.keyframe
-        bands = [index for index, axis in enumerate(series.axes) if axis in "SC"]
-        shape = tuple(length for index, length in enumerate(series.shape) if index not in bands)
-        check_size(shape, series.size // math.prod(shape))
+        stack, page = _Stack.of(tiff), tiff.series[0].keyframe
+        bands = [index for index, axis in enumerate(stack.axes) if axis in "SC"]
+        shape = tuple(length for index, length in enumerate(stack.shape) if index not in bands)
+        check_size(shape, math.prod(stack.shape) // math.prod(shape))
         if not _holds_plain_values(page) and len(shape) == 2:
             with path.open("rb") as file:
                 return to_array(open_picture(file)), True
-        values = series.asarray()
-        if "Q" in series.axes and not bands:
+        values = stack.read()
+        if "Q" in stack.axes and not bands:
             return values, False
         if len(shape) > 3:
-            raise ValueError(f"its axes are {series.axes}, which is more than one volume")
+            raise ValueError(f"its axes are {stack.axes}, which is more than one volume")
         values = np.moveaxis(values, bands, range(-len(bands), 0)).reshape(*shape, -1)
         values, hidden = _split_off_masks(values, page, tiff)
-        if (
-            page.iccprofile
-            and values.ndim == 3
-            and values.shape[-1] == 3
-            and values.dtype.kind == "u"
-        ):
-            bytes_ = (values >> (page.bitspersample - 8)).astype(np.uint8)
-            values = np.asarray(to_srgb(Image.fromarray(bytes_), page.iccprofile))
+        values = deep_to_srgb(values, page.iccprofile)
         values = masked(values[..., 0] if values.shape[2:] == (1,) else values, hidden)
-        # GDAL ignores the orientation, and so must whatever keeps the georeferencing.
-        turned = len(shape) == 2 and not _georeferencing(page)
-        return upright(values, page.tags.valueof("Orientation", 1)) if turned else values, True
+        return _upright(values, page) if len(shape) == 2 else values, True
 
 
-def read_label_tiff(path: Path) -> tuple[np.ndarray, bool]:
-    """The stored values with nodata as 0, and whether they are colours."""
+def _upright(values: np.ndarray, page: Any) -> np.ndarray:
+    """GDAL ignores the orientation, and so must whatever keeps the georeferencing."""
+    return upright(values, 1 if _georeferencing(page) else page.tags.valueof("Orientation", 1))
+
+
+def read_label_tiff(path: Path) -> np.ndarray | None:
+    """The stored values, bands last, with nodata as 0. None for a picture that Pillow reads better."""
     with tifffile.TiffFile(path) as tiff:
-        series = tiff.series[0]
-        page = series.keyframe
-        check_size((series.size // page.samplesperpixel,), page.samplesperpixel)
+        stack, page = _Stack.of(tiff), tiff.series[0].keyframe
+        check_size((math.prod(stack.shape) // page.samplesperpixel,), page.samplesperpixel)
         if page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG):
             raise ValueError("its JPEG compression changes labels: save it with zlib or LZW")
-        values = series.asarray()
-        values = (
-            np.moveaxis(values, series.axes.index("S"), -1)
-            if "S" in series.axes
-            else values[..., None]
-        )
+        is_flat = stack.axes.replace("S", "") == "YX"
+        if is_flat and page.bitspersample <= 8 and (page.extrasamples or not _holds_plain_values(page)):
+            return None
+        values = stack.read()
+        values = np.moveaxis(values, stack.axes.index("S"), -1) if "S" in stack.axes else values[..., None]
         values, hidden = _split_off_masks(values, page, tiff)
         values = np.where((hidden | np.isnan(values[..., 0]))[..., None], 0, values)
-        return (values, True) if values.shape[-1] > 2 else (values[..., 0], False)
-
-
-def has_palette(path: Path) -> bool:
-    """Whether the file is one image with a colour table."""
-    with tifffile.TiffFile(path) as tiff:
-        return (
-            len(tiff.pages) == 1
-            and tiff.pages.first.bitspersample <= 8
-            and tiff.pages.first.colormap is not None
-        )
+        return _upright(values, page) if is_flat else values
 
 
 def _holds_plain_values(page: Any) -> bool:

@@ -29,14 +29,15 @@ LABEL_SUFFIXES = (
     ".jpeg",
 )
 _LOSSY_FORMATS = ("JPEG", "MPO", "HEIF", "AVIF")
-_WHITE = 0xFFFFFF
+#: No colour-coded file has this many colours that change from pixel to pixel.
+_MOST_SCATTERED_COLOURS = 64
 
 
 def read_labels(path: str | os.PathLike[str], *, image: str | None = None) -> np.ndarray:
     """Read labels from PNG, TIFF, `.npy`, BSDS `.mat`, COCO JSON or labelme JSON.
 
-    Grey values and palette indices are kept. In a colour-coded file, transparent and black (or
-    else white) are 0, and the other colours count from 1. Drawn objects count from 1 too.
+    Grey values and palette indices are kept. In a colour-coded file, 0 is what is transparent,
+    or else the commoner of black and white, and the other colours count from 1. Drawn objects count from 1 too.
 
     Parameters
     ----------
@@ -71,12 +72,10 @@ def read_labels(path: str | os.PathLike[str], *, image: str | None = None) -> np
 
 
 def _read_tiff(path: Path) -> np.ndarray:
-    from wavecut.files.tiff import has_palette, read_label_tiff
+    from wavecut.files.tiff import read_label_tiff
 
-    if has_palette(path):
-        return _read_picture(path)
-    values, is_colour = read_label_tiff(path)
-    return _number_colours(values) if is_colour else values
+    values = read_label_tiff(path)
+    return _read_picture(path) if values is None else _number_colours(values)
 
 
 def _read_picture(path: Path) -> np.ndarray:
@@ -92,7 +91,7 @@ def _read_picture(path: Path) -> np.ndarray:
             return _number_colours(np.atleast_3d(np.ma.filled(read_image(path), 0)))
         else:
             values = np.asarray(picture.convert("RGBA"))
-            labels = _number_colours(values[..., :3] * (values[..., 3:] > 0))
+            labels = _number_colours(values[..., :3], hidden=values[..., 3] == 0)
         return upright(labels, orientation_of(picture))
 
 
@@ -108,14 +107,17 @@ def _has_plain_palette(picture: Image.Image) -> bool:
     return not background.any() or bool(background[0] and used[0] == 0)
 
 
-def _number_colours(values: np.ndarray) -> np.ndarray:
-    if (values == values[..., :1]).all():
+def _number_colours(values: np.ndarray, hidden: np.ndarray | None = None) -> np.ndarray:
+    transparent = hidden is not None and hidden.any()
+    if not transparent and (values.shape[-1] < 3 or (values == values[..., :1]).all()):
         return values[..., 0]
     bits = 8 * values.itemsize
     codes = values[..., :3].astype(np.int64) @ [1 << 2 * bits, 1 << bits, 1]
-    if codes.min() > 0:
-        codes[codes == _WHITE] = 0
-    return as_labels(codes).runs.paint()
+    background = hidden if transparent else max(codes == 0, codes == 2 ** (3 * bits) - 1, key=np.count_nonzero)
+    runs = as_labels(np.where(background, 0, codes + 1)).runs  # type: ignore[arg-type]
+    if runs.highest > _MOST_SCATTERED_COLOURS and 2 * len(runs.labels) > runs.sizes()[1:].sum():
+        raise ValueError(f"its {runs.highest:,} colours change from pixel to pixel: it is a photo, not labels")
+    return runs.paint()
 
 
 def _refuse_blends(labels: np.ndarray) -> None:

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import struct
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms
@@ -38,8 +39,11 @@ def to_array(image: Image.Image) -> np.ndarray:
 
 
 def orientation_of(image: Image.Image) -> int:
-    """The EXIF orientation; 1 is upright."""
-    return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    """The EXIF orientation; 1 is upright, and is how viewers take EXIF that is damaged."""
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, TypeError, ValueError, struct.error):
+        return 1
 
 
 def upright(values: np.ndarray, orientation: int) -> np.ndarray:
@@ -64,6 +68,16 @@ def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     if transform is not None:
         return transform.apply(image)
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def deep_to_srgb(values: np.ndarray, profile: bytes | None) -> np.ndarray:
+    """8- or 16-bit RGB in sRGB. Sensor data, which leaves the top bits unused, stays as it is."""
+    if not profile or values.shape[2:] != (3,) or values.dtype not in (np.uint8, np.uint16):
+        return values
+    if _transform(profile, "RGB") is None or (values.dtype == np.uint16 and values.max() < 2**14):
+        return values
+    high_bytes = (values >> 8 * (values.itemsize - 1)).astype(np.uint8)
+    return np.asarray(to_srgb(Image.fromarray(high_bytes), profile))
 
 
 @functools.lru_cache(maxsize=16)

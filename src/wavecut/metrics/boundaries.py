@@ -26,6 +26,8 @@ def boundary_counts(labels: Any, truths: Any, tolerance: float = 0.0075) -> np.n
     """
     from scipy.spatial import KDTree
 
+    if np.ndim(labels[0]) > 2:
+        raise ValueError("the boundary score is for images, not volumes")
     scales = [label_array(each) for each in truth_list(labels, 2)]
     shape = scales[0].shape
     reach = real_number("tolerance", tolerance, 0, 0.1) * float(np.hypot(*shape[-2:]))
@@ -53,8 +55,6 @@ def _thin_contours(labels: np.ndarray) -> np.ndarray:
     """As the benchmark draws them: the pixels whose lower right corner a border passes, thinned."""
     from skimage.morphology import thin
 
-    if labels.ndim != 2:
-        raise ValueError("the boundary score is for images, not volumes")
     padded = np.pad(labels, (0, 1), "edge")
     marked = (padded[1:, :-1] != labels) | (padded[:-1, 1:] != labels) | (padded[1:, 1:] != labels)
     return np.argwhere(thin(marked))

@@ -41,21 +41,25 @@ def places_of(
     return traits
 
 
-def merge(regions: Regions, pairs: np.ndarray, count: int, small: float) -> Merges:
-    """Join touching `pairs` until `count` regions remain, or none can; `small` ones go sooner."""
+def merge(regions: Regions, pairs: np.ndarray, count: int, small: float, barriers: np.ndarray | None = None) -> Merges:
+    """Join touching `pairs` until `count` regions remain, or none can; `small` ones go sooner.
+
+    A pair's entry in `barriers` is added to the squared distance between its regions.
+    """
+    barriers = np.zeros(len(pairs), np.float32) if barriers is None else barriers.astype(np.float32)
     parents = np.arange(len(regions.sizes), dtype=np.int32)
     history = np.empty((max(len(parents) - 1 - count, 0), 2), np.int32)
     queue = new_queue(len(pairs), _PRECISION, _OCTAVES)
-    made = _merge(regions, pairs, np.float32(small), queue, parents, history)
+    made = _merge(regions, pairs, barriers, np.float32(small), queue, parents, history)
     number_sets(parents)
     return Merges(parents, history[:made])
 
 
 @formula
-def _cost(regions: Regions, one: np.uintp, other: np.uintp, small: np.float32) -> np.float32:
+def _cost(regions: Regions, one: np.uintp, other: np.uintp, barrier: np.float32, small: np.float32) -> np.float32:
     """The rise in the sum of squared deviations, discounted steeply for a small region."""
     means, traits, sizes, _ = regions
-    apart = squared_distance(means[one], means[other])
+    apart = barrier + squared_distance(means[one], means[other])
     apart += squared_distance(traits[one], traits[other])
     discount = min(min(sizes[one], sizes[other]) / small, np.float32(1))
     return apart * sizes[one] * sizes[other] / (sizes[one] + sizes[other]) * discount**4
@@ -65,6 +69,7 @@ def _cost(regions: Regions, one: np.uintp, other: np.uintp, small: np.float32) -
 def _merge(
     regions: Regions,
     pairs: np.ndarray,
+    barriers: np.ndarray,
     small: np.float32,
     queue: Queue,
     parents: np.ndarray,
@@ -74,7 +79,7 @@ def _merge(
     means, traits, sizes, seeded = regions
     for pair in range(len(pairs)):
         one, other = at(pairs[pair, 0]), at(pairs[pair, 1])
-        push(queue, bucket_of(queue, _cost(regions, one, other, small), 0), pair + 1, pair)
+        push(queue, bucket_of(queue, _cost(regions, one, other, barriers[pair], small), 0), pair + 1, pair)
     made = 0
     for bucket in range(queue.heads.size):
         while made < len(history) and queue.heads[bucket]:
@@ -82,7 +87,7 @@ def _merge(
             one, other = find_root(parents, pairs[turn, 0]), find_root(parents, pairs[turn, 1])
             if one == other or seeded[one] & seeded[other]:
                 continue
-            later = bucket_of(queue, _cost(regions, one, other, small), bucket)
+            later = bucket_of(queue, _cost(regions, one, other, barriers[turn], small), bucket)
             if later > bucket:
                 push(queue, later, turn + 1, turn)
                 continue

@@ -28,6 +28,7 @@ class Appeal(NamedTuple):
     palette: np.ndarray  #: see `palette_of`
     smoothness: float  #: the distance in features that one neighbour outweighs
     pins: np.ndarray  #: for each label, the position of a pixel that may not leave it, or 0
+    gates: np.ndarray  #: framed uint8 or empty; a neighbour counts as its gate times the pixel's
 
 
 def palette_of(level: Level, labels: np.ndarray, count: int) -> np.ndarray:
@@ -112,6 +113,16 @@ def _lead(labels: np.ndarray, pixel: int, steps: Steps, rival: Whole) -> Whole:
 
 
 @formula
+def _gated_lead(labels: np.ndarray, gates: np.ndarray, pixel: int, steps: Steps, rival: Whole) -> Whole:
+    """As `_lead`, but a neighbour across an edge counts for little."""
+    own, lead, down = labels[at(pixel)], np.int32(0), steps[-2]
+    for step in (down - 1, down + 1) + steps:  # noqa: RUF005
+        for other in (at(pixel + step), at(pixel - step)):
+            lead = np.int32(lead + gates[other] * (labels[other] == rival) - gates[other] * (labels[other] == own))
+    return np.int32(lead * gates[at(pixel)])
+
+
+@formula
 def can_move(labels: np.ndarray, pixel: int, steps: Steps, rival: int) -> bool:
     """Whether the pixel touches `rival`, and its own neighbours stay joined around it.
 
@@ -165,10 +176,12 @@ def prefers_rival(to_own: np.float32, to_rival: np.float32, lead: int, smoothnes
 
 
 @formula
-def _find_borders(row: _Row, labels: np.ndarray, start: int, width: int, steps: Steps) -> int:
+def _find_borders(row: _Row, labels: np.ndarray, start: int, width: int, steps: Steps, gates: np.ndarray) -> int:
     for x in range(width):
         rival = _rival(labels, start + x, steps)
         row.rivals[x], row.leads[x] = rival, _lead(labels, start + x, steps, rival)
+    for x in range(width if gates.size else 0):
+        row.leads[x] = _gated_lead(labels, gates, start + x, steps, row.rivals[x])
     for x in range(width):
         row.flags[x] = row.rivals[x] != 0
     return list_flagged(row.flags, 0, row.columns, 0)
@@ -224,11 +237,12 @@ def _settle(
     palette: np.ndarray,
     smoothness: float,
     pins: np.ndarray,
+    gates: np.ndarray,
     flags: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
     """Each loop is free of branches, and hands the next only the pixels that are still in play."""
-    appeal, s = Appeal(metric, palette, smoothness, pins), scratch
+    appeal, s = Appeal(metric, palette, smoothness, pins, gates), scratch
     row = _Row(
         flags,
         s[0],
@@ -243,6 +257,6 @@ def _settle(
     )
     for index in rows:
         start = starts[index]
-        found = _find_borders(row, labels, start, pixels.shape[1], steps)
+        found = _find_borders(row, labels, start, pixels.shape[1], steps, gates)
         _weigh(row, found, labels[start:], pixels[index], appeal)
         _move(row, found, labels, start, steps, pins)

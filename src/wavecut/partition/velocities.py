@@ -39,6 +39,17 @@ class Quadratic(NamedTuple):
         return self.floor + self.gain * squared_distance(feature, centre)
 
 
+class Guided(NamedTuple):
+    """Slowness `1 + gain * distance ** 2 + edge_gain * edge`; a pixel's last feature is its edge."""
+
+    gain: np.float32
+    edge_gain: np.float32
+
+    def slowness(self, feature: np.ndarray, centre: np.ndarray) -> np.float32:
+        apart = squared_distance(feature[:-1], centre[:-1])
+        return np.float32(1) + self.gain * apart + self.edge_gain * feature[-1]
+
+
 #: float32 times stop growing after a much slower pixel than this.
 _MOST_EXPONENT = np.float32(14)
 

@@ -1,0 +1,1 @@
+"""Fitting the learned models. It needs PyTorch, which using them does not."""
