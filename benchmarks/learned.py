@@ -32,15 +32,26 @@ def learned_speed(data):
     }
     times, results = race(rivals, images)
     scores = mean_scores(results["edges=True"], truths, ("asa", "br", "density", "specks"))
-    table("edges=True, BSDS500 val, K = 400", [scores | {"ms": times["edges=True"], "scikit-image slic ms": times["skimage_slic"]}])
+    table(
+        "edges=True, BSDS500 val, K = 400",
+        [scores | {"ms": times["edges=True"], "scikit-image slic ms": times["skimage_slic"]}],
+    )
     large, _ = race(
         {"segment": rivals["segment"], "superpixels": partial(wavecut.superpixels, threads=1)},
         [wavecut.read_image(data / "large/meal_12mp.jpg")],
         rounds=7,
     )
-    table("segment, in ms", [{
-        "481x321": times["segment"], "felzenszwalb": times["felzenszwalb"], "12 MP": large["segment"], "superpixels at 12 MP": large["superpixels"],
-    }])
+    table(
+        "segment, in ms",
+        [
+            {
+                "481x321": times["segment"],
+                "felzenszwalb": times["felzenszwalb"],
+                "12 MP": large["segment"],
+                "superpixels at 12 MP": large["superpixels"],
+            }
+        ],
+    )
 
 
 def learned_accuracy(data):
@@ -50,7 +61,9 @@ def learned_accuracy(data):
         images, masks = food_set(data, name)
         for row in rows:
             cuts = (wavecut.segment(image, row["method"]) for image in images)
-            row[f"F on {name}"] = statistics.fmean(scores["f"] for scores in map(metrics.object_scores, cuts, masks))
+            row[f"F on {name}"] = statistics.fmean(
+                scores["f"] for scores in map(metrics.object_scores, cuts, masks)
+            )
     table("Learned regions", rows)
 
 
@@ -61,6 +74,10 @@ def boundaries(data):
         counts = []
         for image, truths in zip(*bsds(data, "val"), strict=True):
             tree = wavecut.hierarchy(image, method)
-            counts.append(metrics.boundary_counts([tree.cut(threshold=each) for each in np.linspace(0.15, 0.7, 12)], truths))
+            counts.append(
+                metrics.boundary_counts(
+                    [tree.cut(threshold=each) for each in np.linspace(0.15, 0.7, 12)], truths
+                )
+            )
         rows.append({"method": method, **metrics.boundary_summary(counts)})
     table("Boundaries", rows)

@@ -219,7 +219,9 @@ def test_partial_runs_and_bad_options_lose_nothing(photos, tmp_path):
     before = contents(out)
     for part in ("a.jpg", "a.PNG", "day"):
         assert "1 already done" in command("superpixels", photos / part, "-o", out)
-    assert "nothing was overwritten" in command("superpixels", photos, "--value-range", 5, 1, "--overwrite", "-o", out, status=2)
+    assert "nothing was overwritten" in command(
+        "superpixels", photos, "--value-range", 5, 1, "--overwrite", "-o", out, status=2
+    )
     assert contents(out) == before
     shutil.rmtree(out / "overlays")
     (photos / "=1+1.jpg").rename(photos / "two.jpg")

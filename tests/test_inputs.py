@@ -35,7 +35,7 @@ def with_hot_pixel(image, place=(100, 100), value=1e6):
         with_hot_pixel,
         partial(with_hot_pixel, place=np.s_[100:130, 100:130], value=1e3),
         partial(with_hot_pixel, place=np.s_[:, 100], value=64),
-        partial(with_hot_pixel, place=np.s_[:3], value=-9999),
+        partial(with_hot_pixel, place=np.s_[:20, :60], value=-9999),
     ],
 )
 def test_every_type_is_as_accurate_as_bytes(bsds, convert):

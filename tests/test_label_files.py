@@ -88,7 +88,9 @@ def test_a_photo_is_not_taken_for_labels(tmp_path, photo):
 
 
 def test_label_tiffs_are_turned_and_stacked_as_images_are(tmp_path):
-    tifffile.imwrite(path := tmp_path / "a.tif", np.uint16(TRUTH), extratags=[(274, "H", 1, 6, True)])
+    tifffile.imwrite(
+        path := tmp_path / "a.tif", np.uint16(TRUTH), extratags=[(274, "H", 1, 6, True)]
+    )
     assert np.array_equal(wavecut.read_labels(path), np.rot90(TRUTH, -1))
     with tifffile.TiffWriter(path) as writer:
         for _ in range(5):

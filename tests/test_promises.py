@@ -33,6 +33,9 @@ EXACT = {
     "ergc": partial(wavecut.fms, velocity="ergc", seeding="grid", centers="fixed"),
 }
 TEXTURED = {
+    "edges": lambda image, count, mask, **_: wavecut.superpixels(
+        image[..., :1], count, mask=mask, edges=True, channel_axis=2
+    ),
     "auto": partial(wavecut.superpixels, texture="auto"),
     "textons": partial(wavecut.fms, texture_weight=3),
     "gabor": partial(wavecut.fms, texture_weight=1, texture="gabor"),
@@ -80,7 +83,7 @@ def test_exact_count_of_connected_superpixels(name, case):
 
 @pytest.mark.parametrize("name", TEXTURED)
 @given(cases(SHAPES))
-def test_exact_count_with_texture(name, case):
+def test_exact_count_with_texture_or_edges(name, case):
     image, mask, count, _ = case
     assert_partition(TEXTURED[name](image, count, **options(image, mask)), count, mask)
 
@@ -106,7 +109,9 @@ def test_seeds_stay_in_their_labels(method, case):
     assert np.array_equal(labels[tuple(seeds.T)], np.arange(1, count + 1))
 
 
-@pytest.mark.parametrize(("method", "shapes"), [("color", SHAPES + VOLUMES), ("sncut", SHAPES)])
+@pytest.mark.parametrize(
+    ("method", "shapes"), [(None, SHAPES + VOLUMES), ("color", SHAPES), ("sncut", SHAPES)]
+)
 @given(st.data())
 def test_cuts_nest_and_have_their_count(method, shapes, data):
     image, mask, _, rng = data.draw(cases(shapes))
@@ -121,7 +126,9 @@ def test_cuts_nest_and_have_their_count(method, shapes, data):
         finer = coarser
 
 
-@pytest.mark.parametrize(("method", "shapes"), [("color", SHAPES + VOLUMES), ("sncut", SHAPES)])
+@pytest.mark.parametrize(
+    ("method", "shapes"), [(None, SHAPES + VOLUMES), ("color", SHAPES), ("sncut", SHAPES)]
+)
 @given(st.data())
 def test_segment_gives_any_possible_count(method, shapes, data):
     image, mask, count, _ = data.draw(cases([shape for shape in shapes if np.prod(shape) < 1000]))
@@ -154,6 +161,7 @@ ALL = [
     TEXTURED["auto"],
     wavecut.slic,
     wavecut.segment,
+    partial(wavecut.segment, method="color"),
     partial(wavecut.segment, method="sncut"),
 ]
 
@@ -183,9 +191,9 @@ def test_calls_from_many_threads(photo):
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_calls_after_fork(photo):
     image = photo.repeat(4, 0).repeat(4, 1)
-    expected = wavecut.superpixels(image, threads=2)
+    expected = wavecut.segment(image, threads=2)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert np.array_equal(pool.apply_async(wavecut.superpixels, [image]).get(60), expected)
+        assert np.array_equal(pool.apply_async(wavecut.segment, [image]).get(60), expected)
 
 
 @pytest.mark.skipif(os.environ.get("NUMBA_BOUNDSCHECK") != "1", reason="needs NUMBA_BOUNDSCHECK=1")

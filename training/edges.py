@@ -116,7 +116,9 @@ def embedding_loss(embedding, truths, rng):
     height, width = embedding.shape[1:]
     one = rng.integers((height, width), size=(1500, 2))
     other = (one + rng.normal(0, 5, one.shape).round().astype(int)).clip(0, (height - 1, width - 1))
-    labels = truths[:, EMBEDDING_STRIDE // 2 :: EMBEDDING_STRIDE, EMBEDDING_STRIDE // 2 :: EMBEDDING_STRIDE]
+    labels = truths[
+        :, EMBEDDING_STRIDE // 2 :: EMBEDDING_STRIDE, EMBEDDING_STRIDE // 2 :: EMBEDDING_STRIDE
+    ]
     same = (labels[:, *one.T] == labels[:, *other.T]).float().mean(0)
     apart = (embedding[:, *one.T] - embedding[:, *other.T]).square().mean(0) + 1e-2
     return (same * apart - (1 - same) * torch.log(-torch.expm1(-apart))).mean()
@@ -192,7 +194,9 @@ def train(folder, checkpoint):
             optimiser.zero_grad()
         if step % CHECK_EVERY == 0:
             loss = held_out_losses(net, held_out)
-            print(f"step {step}: held-out contour and region loss {loss.numpy().round(4)}", flush=True)
+            print(
+                f"step {step}: held-out contour and region loss {loss.numpy().round(4)}", flush=True
+            )
             if loss.sum() < state["least"]:
                 state.update(least=float(loss.sum()), best=copy.deepcopy(net.state_dict()))
             state.update(step=step, parts=[part.state_dict() for part in parts])

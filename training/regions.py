@@ -20,11 +20,11 @@ from wavecut.cues.raster import Raster
 from wavecut.learning.examples import truth_for
 from wavecut.learning.fitting import fit_network, fit_projection
 from wavecut.partition.multiscale import multiscale_superpixels
-from wavecut.regions.learned import Model, deep_means, scene_for
+from wavecut.regions.learned import SPECK, Model, deep_means, scene_for
 from wavecut.regions.scenes import Pooler
 
-#: The logit that becomes level 0.5: the best for covering on a fifth of BSDS500 train, left out.
-MIDDLE = 0.2
+#: The logit that becomes level 0.5: near the best for both covering and object F on train photos.
+MIDDLE = {"learned": 0.5, "deep": 0.2}
 
 
 class View(NamedTuple):
@@ -76,13 +76,22 @@ def fit(method, data, cache):
         edges = learned_edges(raster := raster_of(view), 1)
         superpixels = runs_of(multiscale_superpixels(raster, 400, 1, edges=edges), 400)
         patches = patches_of(view, cache) if method == "deep" else None
-        photos.append((superpixels, edges, patches, truth_for(superpixels, view.truths, view.has_background)))
+        photos.append(
+            (superpixels, edges, patches, truth_for(superpixels, view.truths, view.has_background))
+        )
     projection = None
     if method == "deep":
-        pools = ((Pooler(superpixels, edges), patches, truth) for superpixels, edges, patches, truth in photos)
-        projection = fit_projection([(deep_means(pool, patches), pool.centres, truth) for pool, patches, truth in pools])
-    network = fit_network([(scene_for(*photo, projection), truth) for *photo, truth in photos])
-    network.last[-1] -= MIDDLE
+        pools = (
+            (Pooler(superpixels, edges), patches, truth)
+            for superpixels, edges, patches, truth in photos
+        )
+        projection = fit_projection(
+            [(deep_means(pool, patches), pool.centres, truth) for pool, patches, truth in pools]
+        )
+    network = fit_network(
+        [(scene_for(*photo, projection), truth) for *photo, truth in photos], SPECK
+    )
+    network.last[-1] -= MIDDLE[method]
     return Model(network, projection)
 
 
@@ -90,7 +99,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("method", choices=("learned", "deep"))
     parser.add_argument("data", type=Path, help="a folder with bsds500/ and food/trays/")
-    parser.add_argument("--cache", type=Path, default=Path(".dino_cache"), help="for DINOv2's features")
+    parser.add_argument(
+        "--cache", type=Path, default=Path(".dino_cache"), help="for DINOv2's features"
+    )
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     target = Path(__file__).parents[1] / f"src/wavecut/models/{arguments.method}.npz"

@@ -19,7 +19,8 @@ from wavecut.regions import color
 def superpixel_merit(photos, edges=False, most_density=0.212):
     """ASA first, with a little for recall; contour density and specks have a budget."""
     scores = [
-        metrics.superpixel_scores(wavecut.superpixels(image, edges=edges), truths) for image, truths in photos
+        metrics.superpixel_scores(wavecut.superpixels(image, edges=edges), truths)
+        for image, truths in photos
     ]
     asa, recall, density, specks = (
         np.mean([each[key] for each in scores]) for key in ("asa", "br", "density", "specks")
@@ -47,8 +48,7 @@ SEARCHES = {
         superpixel_merit,
         2e-5,
         {
-            growing: "GAIN POSITION_WEIGHT ROUGHNESS_WEIGHT ROUGHNESS_FLOOR "
-"SMALL",
+            growing: "GAIN POSITION_WEIGHT ROUGHNESS_WEIGHT ROUGHNESS_FLOOR SMALL",
             multiscale: "SMOOTHNESS COARSE_SMOOTHNESS",
             metric: "VARIANCE_FLOOR ADAPTATION USUAL_CONTRAST",
         },

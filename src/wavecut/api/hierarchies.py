@@ -102,7 +102,12 @@ def segment(
 
 
 def _build(
-    raster: Raster, method: str | SNcut | None, labels: Any, n_segments: int | None, fewest: int, threads: int
+    raster: Raster,
+    method: str | SNcut | None,
+    labels: Any,
+    n_segments: int | None,
+    fewest: int,
+    threads: int,
 ) -> Hierarchy:
     """`fewest` is the least that the default number of superpixels may be."""
     if labels is not None and n_segments is not None:
@@ -111,15 +116,26 @@ def _build(
     if method is None:
         method = "learned" if applies_to(raster) else "color"
     if isinstance(method, SNcut) or one_of("method", method, METHODS) == "sncut":
-        return _sncut(raster, method if isinstance(method, SNcut) else SNcut(), own, n_segments, fewest, threads)
+        return _sncut(
+            raster,
+            method if isinstance(method, SNcut) else SNcut(),
+            own,
+            n_segments,
+            fewest,
+            threads,
+        )
     count = as_count(n_segments, raster)
     count = count if n_segments else max(count, fewest)
     if method == "color":
         return color_hierarchy(raster, own or _leaves(raster, count, None, threads), threads)
     if not applies_to(raster):
-        raise ValueError(f'method="{method}" is for colour and grey photos: give other images method="color"')
+        raise ValueError(
+            f'method="{method}" is for colour and grey photos: give other images method="color"'
+        )
     edges = learned_edges(raster, threads)
-    return learned_hierarchy(raster, own or _leaves(raster, count, edges, threads), edges, shipped_model(method))
+    return learned_hierarchy(
+        raster, own or _leaves(raster, count, edges, threads), edges, shipped_model(method)
+    )
 
 
 def _leaves(raster: Raster, count: int, edges: Edges | None, threads: int) -> Runs:
@@ -127,7 +143,12 @@ def _leaves(raster: Raster, count: int, edges: Edges | None, threads: int) -> Ru
 
 
 def _sncut(
-    raster: Raster, settings: SNcut, own: Runs | None, n_segments: int | None, fewest: int, threads: int
+    raster: Raster,
+    settings: SNcut,
+    own: Runs | None,
+    n_segments: int | None,
+    fewest: int,
+    threads: int,
 ) -> Hierarchy:
     if len(raster.shape) != 2:
         raise ValueError('SNcut is for images: give a volume method="color"')
@@ -135,7 +156,9 @@ def _sncut(
     # SLIC's count is not exact, so it needs room above the number of regions.
     count = count if n_segments else min(max(count, 2 * fewest), raster.area)
     raster = sncut.blurred(raster, settings, threads)
-    return sncut.sncut_hierarchy(raster, own or sncut.denoised_superpixels(raster, count, settings, threads), settings)
+    return sncut.sncut_hierarchy(
+        raster, own or sncut.denoised_superpixels(raster, count, settings, threads), settings
+    )
 
 
 def _own_superpixels(labels: Any, raster: Raster) -> Runs:

@@ -96,12 +96,16 @@ def _edges(edges: Any, raster: Raster, threads: int) -> Edges | None:
         return learned_edges(raster, threads) if edges else None
     values = np.ma.filled(as_array("edges", edges), 0)
     if values.shape != raster.shape:
-        raise ValueError(f"edges has shape {values.shape}, but the image's pixels have shape {raster.shape}")
+        raise ValueError(
+            f"edges has shape {values.shape}, but the image's pixels have shape {raster.shape}"
+        )
     values = values if raster.valid is None else np.where(raster.valid, values, 0)
     top = 255 if values.dtype == np.uint8 and values.max() > 1 else 1
     if not 0 <= values.min() <= values.max() <= top:
         raise ValueError(f"edges must be from 0 to 1, not from {values.min()} to {values.max()}")
-    return Edges(full_size(raster), (values * np.float32(255 / top) + 0.5).astype(np.uint8, order="C"))
+    return Edges(
+        full_size(raster), (values * np.float32(255 / top) + 0.5).astype(np.uint8, order="C")
+    )
 
 
 def _texture(texture: Any, raster: Raster, count: int, threads: int) -> Texture | None:

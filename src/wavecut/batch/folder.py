@@ -16,11 +16,19 @@ from typing import Any, TypedDict
 import filelock
 
 import wavecut
+from wavecut.base.atomic import UNFINISHED, replacing
 from wavecut.batch.photos import MARKER, RESULT_FOLDERS, Photo
-from wavecut.files.atomic import UNFINISHED, replacing
 
 FORMAT = 1
 _SUMMARIES = ("manifest.json", "regions.csv", "coco.json")
+
+
+class Item(TypedDict):
+    """A food, or a region that a person has checked. `share` is of all the photo's items."""
+
+    name: str
+    confidence: float
+    share: float
 
 
 class Entry(TypedDict):
@@ -30,9 +38,11 @@ class Entry(TypedDict):
     image: str
     path: str
     sha256: str
+    correction: str  #: the stamp of the correction that it was made from, if any
     shape: list[int]
     bands: int
     regions: int
+    items: list[Item]
     labels: str
     others: list[str]
 
@@ -66,8 +76,10 @@ def read_manifest(root: Path) -> dict[str, Any]:
 class OutputFolder:
     """Use it through `open_output`."""
 
-    def __init__(self, root: Path, settings: dict[str, Any]) -> None:
-        self.root, self.settings = root, settings
+    def __init__(
+        self, root: Path, settings: dict[str, Any], version: str = wavecut.__version__
+    ) -> None:
+        self.root, self.settings, self._version = root, settings, version
         self._records = root / MARKER
 
     def _record_path(self, name: str) -> Path:
@@ -93,6 +105,18 @@ class OutputFolder:
         with replacing(self._record_path(entry["name"])) as unfinished:
             unfinished.write_text(f"{json.dumps(entry)}\n{json.dumps(rows)}\n")
 
+    def replace(self, entry: Entry, rows: list[list[str]]) -> None:
+        """Mark a photo as done anew, and remove those of its earlier files that it no longer has."""
+        old = self.entry(entry["name"])
+        for path in set(self._files(old) if old else ()) - set(self._files(entry)):
+            path.unlink(missing_ok=True)
+        self.annotations_path(entry["name"]).unlink(missing_ok=True)
+        self.record(entry, rows)
+
+    def annotations_path(self, name: str) -> Path:
+        """Where a photo's part of `coco.json` is kept, so that one edit need not redo them all."""
+        return self._record_path(name).with_suffix(".coco")
+
     def is_whole(self, entry: Entry) -> bool:
         """Whether a photo's files are still there; a power cut may leave one empty."""
         paths = self._files(entry)
@@ -100,14 +124,17 @@ class OutputFolder:
 
     def forget(self, entry: Entry) -> None:
         """Remove a photo's results. Its record goes last: without its files it counts for nothing."""
-        for path in (*self._files(entry), self._record_path(entry["name"])):
+        name = entry["name"]
+        for path in (*self._files(entry), self.annotations_path(name), self._record_path(name)):
             path.unlink(missing_ok=True)
 
     def forget_renamed(self) -> None:
         """Remove the results of a photo that is gone, if the same photo has others now."""
         entries = self.entries()
         gone = [entry for entry in entries if not Path(entry["path"]).exists()]
-        present = Counter(entry["sha256"] for entry in entries) - Counter(entry["sha256"] for entry in gone)
+        present = Counter(entry["sha256"] for entry in entries) - Counter(
+            entry["sha256"] for entry in gone
+        )
         for entry in gone:
             if present[entry["sha256"]]:
                 self.forget(entry)
@@ -115,7 +142,7 @@ class OutputFolder:
     def write_manifest(self, entries: Iterable[Entry], complete: bool) -> None:
         head = {
             "format": FORMAT,
-            "wavecut": wavecut.__version__,
+            "wavecut": self._version,
             "settings": self.settings,
             "complete": complete,
         }
@@ -132,7 +159,11 @@ def _read_entry(path: Path) -> Entry | None:
 
 @contextlib.contextmanager
 def open_output(
-    root: Path, settings: dict[str, Any], photos: list[Photo], overwrite: bool, rehearse: Callable[[], None]
+    root: Path,
+    settings: dict[str, Any],
+    photos: list[Photo],
+    overwrite: bool,
+    rehearse: Callable[[], None],
 ) -> Iterator[OutputFolder]:
     """Claim a folder for one run, refusing whatever would lose a file or mix results.
 
@@ -140,13 +171,8 @@ def open_output(
     """
     _check_ownership(root, photos)
     (root / MARKER).mkdir(parents=True, exist_ok=True)
-    folder, lock = OutputFolder(root, settings), filelock.FileLock(root / MARKER / "lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise ValueError(f"another wavecut is writing to {root}") from None
-    with contextlib.ExitStack() as stack:
-        stack.callback(lock.release)
+    folder = OutputFolder(root, settings)
+    with _locked(root):
         entries = folder.entries()
         conflict = _conflict(root, settings) if entries else ""
         if conflict and not overwrite:
@@ -167,6 +193,28 @@ def open_output(
                 unfinished.unlink()
         folder.write_manifest([], complete=False)
         yield folder
+
+
+@contextlib.contextmanager
+def reopen_output(root: Path) -> Iterator[OutputFolder]:
+    """Claim a folder that a run has finished, to edit it."""
+    if not (root / MARKER).is_dir():
+        raise ValueError(f"{root} is not an output folder of wavecut")
+    with _locked(root):
+        manifest = read_manifest(root)
+        if not manifest["complete"]:
+            raise ValueError(f"the run that writes {root} has not finished: run it again first")
+        yield OutputFolder(root, manifest["settings"], manifest["wavecut"])
+
+
+@contextlib.contextmanager
+def _locked(root: Path) -> Iterator[None]:
+    try:
+        held = filelock.FileLock(root / MARKER / "lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise ValueError(f"another wavecut is writing to {root}, or reviewing it") from None
+    with held:
+        yield
 
 
 def _check_ownership(root: Path, photos: list[Photo]) -> None:

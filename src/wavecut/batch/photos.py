@@ -10,7 +10,7 @@ from wavecut.files.kinds import SUFFIXES
 
 #: The folder that marks its parent as one of wavecut's outputs.
 MARKER = ".wavecut"
-RESULT_FOLDERS = ("labels", "overlays", "graphs", "times")
+RESULT_FOLDERS = ("labels", "overlays", "crops", "graphs", "times")
 
 
 class Photo(NamedTuple):

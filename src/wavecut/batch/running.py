@@ -1,16 +1,17 @@
 """Working through a list of photos on every core."""
 
 import functools
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, TypeVar
 
 from wavecut.base.checks import thread_count
-from wavecut.batch import tables
 from wavecut.batch.folder import open_output
 from wavecut.batch.pairing import Pairs
 from wavecut.batch.photos import Photo
+from wavecut.batch.tables import write_summaries
 from wavecut.batch.work import Outcome, process, rehearse
 
 Item = TypeVar("Item")
@@ -34,6 +35,8 @@ def run_batch(
     """
     threads = thread_count(threads)
     workers = min(threads, len(photos))
+    # PyTorch reads this when it is imported; each worker would otherwise take every core.
+    os.environ.setdefault("OMP_NUM_THREADS", str(threads // workers))
     coco = coco or (out / "coco.json").exists()
     titles, paths = [photo.title for photo in photos], [photo.path for photo in photos]
     companions = {
@@ -46,16 +49,13 @@ def run_batch(
         # A photo keeps the name that it first got, however it is reached this time.
         names = {entry["path"]: entry["name"] for entry in folder.entries()}
         photos = [photo._replace(name=names.get(str(photo.path), photo.name)) for photo in photos]
-        work = functools.partial(process, folder=folder, companions=companions, threads=threads // workers)
+        work = functools.partial(
+            process, folder=folder, companions=companions, threads=threads // workers
+        )
         for outcome in in_parallel(work, photos, workers):
             report(outcome)
         folder.forget_renamed()
-        entries = folder.entries()
-        tables.write_regions(folder, entries)
-        if coco:
-            tables.write_coco(folder, entries)
-        folder.write_manifest(entries, complete=True)
-    return len(entries)
+        return write_summaries(folder, coco)
 
 
 def in_parallel(

@@ -6,17 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 import wavecut
-from wavecut.batch.folder import Entry, OutputFolder
+from wavecut.batch import corrections
+from wavecut.batch.folder import OutputFolder
 from wavecut.batch.pairing import Pairs, Source
 from wavecut.batch.photos import Photo
-from wavecut.batch.tables import region_rows
-from wavecut.files.atomic import replacing
-from wavecut.files.labels import suffix_for
+from wavecut.batch.results import Result, save_result
 
-_LONGEST_JPEG = 65_500
 _REHEARSALS = 5
 
 
@@ -24,6 +21,7 @@ class Status(enum.Enum):
     DONE = "done"
     REDONE = "changed and done again"
     KEPT = "already done"
+    CORRECTED = "kept as corrected"
     FAILED = "failed"
 
 
@@ -31,12 +29,6 @@ class Outcome(NamedTuple):
     photo: Photo
     status: Status
     problem: str = ""
-
-
-class _Result(NamedTuple):
-    image: np.ndarray
-    labels: np.ndarray
-    extras: dict[str, np.ndarray]  #: by their file's path in the output folder
 
 
 def process(
@@ -49,29 +41,40 @@ def process(
     old = folder.entry(photo.name)
     try:
         sources = {keyword: pairs[photo.title] for keyword, pairs in companions.items()}
-        digest = "+".join(map(_digest, [photo.path, *(source.path for source in sources.values())]))
+        digest = "+".join(
+            map(digest_of, [photo.path, *(source.path for source in sources.values())])
+        )
     except (ValueError, OSError) as error:
         return _failure(photo, error)
-    if old and old["sha256"] == digest and folder.is_whole(old):
+    revision = corrections.revision(folder.root, digest)
+    changed = old is not None and old["sha256"] != digest
+    if old and not changed and old["correction"] == revision and folder.is_whole(old):
         if old["path"] != str(photo.path):
             folder.record(
                 {**old, "path": str(photo.path), "image": photo.title}, folder.rows(photo.name)
             )
-        return Outcome(photo, Status.KEPT)
-    if old and old["path"] != str(photo.path) and old["sha256"] != digest:
+        return Outcome(photo, Status.CORRECTED if revision else Status.KEPT)
+    if old and changed and old["path"] != str(photo.path):
         problem = f"the results named {photo.name} are from another photo, {old['path']}"
-        return _failure(photo, ValueError(f"{problem}: choose another output folder, or delete {old['labels']}"))
-    if old:
+        return _failure(
+            photo, ValueError(f"{problem}: choose another output folder, or delete {old['labels']}")
+        )
+    if old and changed:
         folder.forget(old)
     try:
-        result = _compute(photo, dict(folder.settings), sources, threads)
+        if revision:
+            result = corrected(read_photo(photo.path, folder.settings), folder, digest)
+        else:
+            result = _compute(photo, folder.settings, sources, threads)
     except (ValueError, TypeError, OSError, MemoryError) as error:
         return _failure(photo, error)
     try:
-        _save(photo, digest, result, folder)
+        save_result(photo, digest, revision, result, folder)
     except MemoryError as error:
         return _failure(photo, error)
-    return Outcome(photo, Status.REDONE if old and old["sha256"] != digest else Status.DONE)
+    return Outcome(
+        photo, Status.CORRECTED if revision else Status.REDONE if changed else Status.DONE
+    )
 
 
 def rehearse(photos: list[Photo], settings: dict[str, Any], companions: dict[str, Pairs]) -> None:
@@ -79,14 +82,14 @@ def rehearse(photos: list[Photo], settings: dict[str, Any], companions: dict[str
     for photo in photos[:_REHEARSALS]:
         try:
             sources = {keyword: pairs[photo.title] for keyword, pairs in companions.items()}
-            _compute(photo, dict(settings), sources, 1)
+            _compute(photo, settings, sources, 1)
             return
         except (ValueError, TypeError, OSError) as error:
             problem = _failure(photo, error).problem
     raise ValueError(f"{problem}; nothing was overwritten")
 
 
-def _digest(path: Path) -> str:
+def digest_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -98,62 +101,50 @@ def _failure(photo: Photo, error: Exception) -> Outcome:
     )
 
 
+def read_photo(path: Path, settings: dict[str, Any]) -> np.ndarray:
+    return wavecut.read_image(path, channel_axis=settings.get("channel_axis", "auto"))
+
+
+def _shape_of(image: np.ndarray) -> tuple[int, ...]:
+    return image.shape[: max(image.ndim - 1, 2)]
+
+
+def corrected(image: np.ndarray, folder: OutputFolder, digest: str) -> Result:
+    """The result that a person has saved, of which there is no doubt."""
+    labels, names = corrections.load(folder.root, digest, _shape_of(image))
+    return Result(image, labels, {}, [1.0] * len(names), names)
+
+
 def _compute(
-    photo: Photo, options: dict[str, Any], sources: dict[str, Source], threads: int
-) -> _Result:
-    image = wavecut.read_image(photo.path, channel_axis=options.pop("channel_axis", "auto"))
-    shape, axis = image.shape[: max(image.ndim - 1, 2)], image.ndim - 1
+    photo: Photo, settings: dict[str, Any], sources: dict[str, Source], threads: int
+) -> Result:
+    image = read_photo(photo.path, settings)
+    options = settings | {"channel_axis": image.ndim - 1, "threads": threads}
     for keyword, source in sources.items():
+        is_map = keyword in ("texture", "edges")
         options[keyword] = (
             wavecut.read_image(source.path, channel_axis=-1)
-            if keyword in ("texture", "edges")
-            else source.read(shape)
+            if is_map
+            else source.read(_shape_of(image))
         )
     function, extras = options.pop("function"), {}
+    if function == "foods":
+        meal = wavecut.foods(
+            image, **{key: options.get(key) for key in ("model", "mask", "threads")}
+        )
+        return Result(image, meal.labels, {}, meal.confidence.tolist())
     if "sncut" in options:
         options["method"] = wavecut.SNcut(**options.pop("sncut"))
-    if function != "fms":
-        options["threads"] = threads
+    if function == "fms":
+        del options["threads"]
     if options.pop("graph", False):
         cut = {name: options.pop(name, None) for name in ("n_regions", "threshold")}
-        tree = wavecut.hierarchy(image, **options, channel_axis=axis)
-        extras[f"graphs/{photo.name}.jpg"] = wavecut.draw_graph(image, tree, channel_axis=axis)
-        return _Result(image, tree.cut(**cut), extras)
-    labels = getattr(wavecut, function)(image, **options, channel_axis=axis)
+        tree = wavecut.hierarchy(image, **options)
+        extras[f"graphs/{photo.name}.jpg"] = wavecut.draw_graph(
+            image, tree, channel_axis=image.ndim - 1
+        )
+        return Result(image, tree.cut(**cut), extras)
+    labels = getattr(wavecut, function)(image, **options)
     if options.get("return_times"):
         labels, extras[f"times/{photo.name}.npy"] = labels
-    return _Result(image, labels, extras)
-
-
-def _save(photo: Photo, digest: str, result: _Result, folder: OutputFolder) -> None:
-    image, labels, extras = result
-    graph = wavecut.region_graph(image, labels, channel_axis=image.ndim - 1)
-    entry = Entry(
-        name=photo.name,
-        image=photo.title,
-        path=str(photo.path),
-        sha256=digest,
-        shape=list(labels.shape),
-        bands=graph.means.shape[1],
-        regions=len(graph.ids),
-        labels=f"labels/{photo.name}{suffix_for(labels, photo.path)}",
-        others=[f"overlays/{photo.name}.jpg", *extras],
-    )
-    wavecut.write_labels(folder.root / entry["labels"], labels, like=photo.path)
-    for name, array in zip(
-        entry["others"], [preview(image, labels), *extras.values()], strict=True
-    ):
-        with replacing(folder.root / name) as unfinished, unfinished.open("wb") as file:
-            if name.endswith(".npy"):
-                np.save(file, array)
-            else:
-                Image.fromarray(array).save(file, "JPEG", quality=88)
-    folder.record(entry, region_rows(graph, labels.shape))
-
-
-def preview(image: np.ndarray, labels: np.ndarray, longest: int = _LONGEST_JPEG) -> np.ndarray:
-    """An overlay of at most `longest` pixels a side; of a volume, its middle slice."""
-    if labels.ndim == 3:
-        image, labels = image[len(image) // 2], labels[len(labels) // 2]
-    step = slice(None, None, -(-max(labels.shape) // longest))
-    return wavecut.overlay(image[step, step], labels[step, step], channel_axis=image.ndim - 1)
+    return Result(image, labels, extras)

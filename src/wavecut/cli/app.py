@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import wavecut
-from wavecut.cli import scoring, segmenting
+from wavecut.cli import meals, scoring, segmenting
 
 app = typer.Typer(
     help="Fast, accurate superpixels and regions.",
@@ -17,6 +17,9 @@ app = typer.Typer(
 )
 app.command()(segmenting.superpixels)
 app.command()(segmenting.segment)
+app.command()(meals.foods)
+app.command()(meals.review)
+app.command()(meals.train)
 app.command()(scoring.evaluate)
 app.command()(scoring.benchmark)
 

@@ -28,8 +28,12 @@ def superpixels(
         str | None,
         Option(help="A weight, or auto. fms: textons, gabor, or a folder of .npy features."),
     ] = None,
-    edges: Annotated[bool | None, Option("--edges", help="Follow learned edges: slower, more accurate.")] = None,
-    edge_maps: Annotated[Path | None, Option(exists=True, help="Or a folder of your own, named like the photos.")] = None,
+    edges: Annotated[
+        bool | None, Option("--edges", help="Follow learned edges: slower, more accurate.")
+    ] = None,
+    edge_maps: Annotated[
+        Path | None, Option(exists=True, help="Or a folder of your own, named like the photos.")
+    ] = None,
     color_weight: Weight = None,
     texture_weight: Weight = None,
     velocity: Annotated[Literal["fms", "ergc"] | None, Option(help="fms: Eq. 11 or 14.")] = None,
@@ -89,7 +93,9 @@ def segment(
     photos: batches.Photos,
     out: batches.Out,
     method: Annotated[
-        Literal["learned", "deep", "color", "sncut"] | None, Option(help="[default: learned for photos, or else color]")] = None,
+        Literal["learned", "deep", "color", "sncut"] | None,
+        Option(help="[default: learned for photos, or else color]"),
+    ] = None,
     regions: Annotated[int | None, Option(min=1, help="Exactly this many regions.")] = None,
     threshold: Annotated[
         float | None, Option(min=0, max=1, help="Or a scale, from fine to coarse.  [default: 0.5]")

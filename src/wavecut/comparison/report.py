@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import wavecut
+from wavecut.base.atomic import replacing
 from wavecut.comparison.scores import best_scales, write_csv
 from wavecut.comparison.trials import Trial
-from wavecut.files.atomic import replacing
 
 _NAMES = {
     "count": "Delivered count",
@@ -71,7 +71,9 @@ def claim_folder(folder: Path) -> None:
     if not (page.exists() and b"scored by wavecut" in page.read_bytes()):
         for name in ("report.html", "scores.csv", "images.csv", "best.csv"):
             if (folder / name).exists():
-                raise ValueError(f"{folder / name} is not part of a wavecut report: choose another folder")
+                raise ValueError(
+                    f"{folder / name} is not part of a wavecut report: choose another folder"
+                )
     folder.mkdir(parents=True, exist_ok=True)
 
 

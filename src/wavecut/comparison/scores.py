@@ -10,8 +10,8 @@ import numpy as np
 
 import wavecut
 from wavecut import metrics
+from wavecut.base.atomic import replacing
 from wavecut.batch.tables import plain_text
-from wavecut.files.atomic import replacing
 
 #: The benchmark's own; the boundary score, which is far slower, takes every fourth.
 THRESHOLDS = np.arange(1, 100) / 100

@@ -10,7 +10,7 @@ import numpy as np
 import wavecut
 from wavecut.batch.pairing import Pairs, Source
 from wavecut.batch.photos import Photo, find_photos
-from wavecut.batch.work import preview
+from wavecut.batch.results import preview
 from wavecut.comparison.contenders import Contender
 from wavecut.comparison.scores import THRESHOLDS, Result, Scored, means, score, shape_of
 

@@ -62,7 +62,9 @@ def patch_features(raster: Raster) -> np.ndarray:
     rgb = level.pixels
     rows = round(min(max((_PATCHES * rgb.shape[0] / rgb.shape[1]) ** 0.5, 1), _PATCHES))
     columns = round(_PATCHES / rows)
-    resized = Image.fromarray(rgb).resize((columns * _PATCH, rows * _PATCH), Image.Resampling.BICUBIC)
+    resized = Image.fromarray(rgb).resize(
+        (columns * _PATCH, rows * _PATCH), Image.Resampling.BICUBIC
+    )
     values = (np.asarray(resized) / np.float32(255) - _MEAN) / _DEVIATION
     with torch.inference_mode():
         tokens = model(torch.from_numpy(values).permute(2, 0, 1)[None]).last_hidden_state

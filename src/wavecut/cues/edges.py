@@ -42,8 +42,12 @@ def learned_edges(raster: Raster, threads: int) -> Edges:
     )
     rgb = level.pixels
     height, width, _ = rgb.shape
-    padded = np.pad(rgb, [(0, -height % _SIDE_MULTIPLE), (0, -width % _SIDE_MULTIPLE), (0, 0)], "symmetric")
-    strength, embedding = _session(min(threads, _MOST_THREADS), os.getpid()).run(None, {"rgb": padded})
+    padded = np.pad(
+        rgb, [(0, -height % _SIDE_MULTIPLE), (0, -width % _SIDE_MULTIPLE), (0, 0)], "symmetric"
+    )
+    strength, embedding = _session(min(threads, _MOST_THREADS), os.getpid()).run(
+        None, {"rgb": padded}
+    )
     cells = (slice(math.ceil(length / EMBEDDING_STRIDE)) for length in (height, width))
     return Edges(level, np.ascontiguousarray(strength[:height, :width]), embedding[tuple(cells)])
 
@@ -66,9 +70,15 @@ def strength_on(edges: Edges, levels: list[Level]) -> list[np.ndarray | None]:
     own, maps = edges.level, dict.fromkeys(level.scale for level in levels)
     if math.prod(levels[-1].scale) < math.prod(own.scale):
         picks = zip(levels[-1].grid.shape, levels[-1].scale, own.scale, strict=True)
-        maps[levels[-1].scale] = edges.strength[np.ix_(*(np.arange(n) * new // old for n, new, old in picks))]
+        maps[levels[-1].scale] = edges.strength[
+            np.ix_(*(np.arange(n) * new // old for n, new, old in picks))
+        ]
     else:
-        values = edges.strength[..., None] if own.mask is None else blanked(edges.strength[..., None], own.mask)
+        values = (
+            edges.strength[..., None]
+            if own.mask is None
+            else blanked(edges.strength[..., None], own.mask)
+        )
         smaller = pyramid(Raster(values, own.mask, False, own.spacing), 1, 1)
         for scale, level in zip(list(maps)[list(maps).index(own.scale) :], smaller, strict=False):
             maps[scale] = level.pixels.reshape(level.grid.shape)
@@ -79,7 +89,11 @@ def border_strengths(labels: np.ndarray, strength: np.ndarray) -> tuple[Tally, n
     """The borders between labels, and the mean strength along each, from 0 to 1."""
     volume = (-1, *labels.shape[-2:])
     entries = np.empty((labels.ndim * labels.size + 1, 3), np.int32)
-    entries = entries[: _list_sides(read_only(labels).reshape(volume), read_only(strength).reshape(volume), entries)]
+    entries = entries[
+        : _list_sides(
+            read_only(labels).reshape(volume), read_only(strength).reshape(volume), entries
+        )
+    ]
     sums = tally(entries).totals
     entries[:, 2] = 1
     borders = tally(entries)

@@ -72,7 +72,10 @@ def _read_picture(path: Path) -> np.ndarray:
 
         values, hidden = imagecodecs.png_decode(path.read_bytes()), None
         if values.shape[-1] in (2, 4):
-            values, hidden = values[..., :3] if values.shape[-1] == 4 else values[..., 0], values[..., -1] == 0
+            values, hidden = (
+                values[..., :3] if values.shape[-1] == 4 else values[..., 0],
+                values[..., -1] == 0,
+            )
         values = deep_to_srgb(values, image.info.get("icc_profile"))
         return upright(masked(values, hidden), orientation_of(image))
 

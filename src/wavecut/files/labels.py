@@ -7,7 +7,7 @@ from typing import Any
 import imagecodecs
 import numpy as np
 
-from wavecut.files.atomic import replacing
+from wavecut.base.atomic import replacing
 from wavecut.files.kinds import TIFF_SUFFIXES, is_tiff
 from wavecut.inputs.labels import label_array
 

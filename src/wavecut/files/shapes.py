@@ -108,8 +108,14 @@ def _draw_coco(image: dict[str, Any], annotations: list[dict[str, Any]]) -> np.n
         elif shape:
             outlines = shape if np.ndim(shape[0]) and np.size(shape[0]) > 2 else [shape]
             # An outline of under three points has no area, and pycocotools would take it for a box.
-            polygons = [_on_canvas(each, labels).ravel().tolist() for each in outlines if np.size(each) >= 6]
-            rles += [coco_mask.merge(coco_mask.frPyObjects(polygons, *labels.shape))] if polygons else []
+            polygons = [
+                _on_canvas(each, labels).ravel().tolist() for each in outlines if np.size(each) >= 6
+            ]
+            rles += (
+                [coco_mask.merge(coco_mask.frPyObjects(polygons, *labels.shape))]
+                if polygons
+                else []
+            )
         else:
             raise ValueError(f"{name} has no polygon or RLE: a box alone is no truth for regions")
     for number, rle in sorted(enumerate(rles, 1), key=lambda each: -int(coco_mask.area(each[1]))):

@@ -28,7 +28,11 @@ class _Stack(NamedTuple):
     @classmethod
     def of(cls, tiff: Any) -> "_Stack":
         first = tiff.series[0]
-        alike = [each for each in tiff.series if (each.shape, each.dtype) == (first.shape, first.dtype) and not each.keyframe.is_mask]
+        alike = [
+            each
+            for each in tiff.series
+            if (each.shape, each.dtype) == (first.shape, first.dtype) and not each.keyframe.is_mask
+        ]
         if len(alike) > 1:
             return cls(alike, f"I{first.axes}", (len(alike), *first.shape))
         return cls([first], first.axes, first.shape)
@@ -73,10 +77,18 @@ def read_label_tiff(path: Path) -> np.ndarray | None:
         if page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG):
             raise ValueError("its JPEG compression changes labels: save it with zlib or LZW")
         is_flat = stack.axes.replace("S", "") == "YX"
-        if is_flat and page.bitspersample <= 8 and (page.extrasamples or not _holds_plain_values(page)):
+        if (
+            is_flat
+            and page.bitspersample <= 8
+            and (page.extrasamples or not _holds_plain_values(page))
+        ):
             return None
         values = stack.read()
-        values = np.moveaxis(values, stack.axes.index("S"), -1) if "S" in stack.axes else values[..., None]
+        values = (
+            np.moveaxis(values, stack.axes.index("S"), -1)
+            if "S" in stack.axes
+            else values[..., None]
+        )
         values, hidden = _split_off_masks(values, page, tiff)
         values = np.where((hidden | np.isnan(values[..., 0]))[..., None], 0, values)
         return _upright(values, page) if is_flat else values

@@ -113,10 +113,16 @@ def _number_colours(values: np.ndarray, hidden: np.ndarray | None = None) -> np.
         return values[..., 0]
     bits = 8 * values.itemsize
     codes = values[..., :3].astype(np.int64) @ [1 << 2 * bits, 1 << bits, 1]
-    background = hidden if transparent else max(codes == 0, codes == 2 ** (3 * bits) - 1, key=np.count_nonzero)
+    background = (
+        hidden
+        if transparent
+        else max(codes == 0, codes == 2 ** (3 * bits) - 1, key=np.count_nonzero)
+    )
     runs = as_labels(np.where(background, 0, codes + 1)).runs  # type: ignore[arg-type]
     if runs.highest > _MOST_SCATTERED_COLOURS and 2 * len(runs.labels) > runs.sizes()[1:].sum():
-        raise ValueError(f"its {runs.highest:,} colours change from pixel to pixel: it is a photo, not labels")
+        raise ValueError(
+            f"its {runs.highest:,} colours change from pixel to pixel: it is a photo, not labels"
+        )
     return runs.paint()
 
 

@@ -18,7 +18,9 @@ class Truth(NamedTuple):
 
     def sameness(self, one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For rows of counts: the chance that a pixel of each is in one segment, and how well that is known."""
-        one, other = (each / np.maximum(each.sum(axis=-1, keepdims=True), 1) for each in (one, other))
+        one, other = (
+            each / np.maximum(each.sum(axis=-1, keepdims=True), 1) for each in (one, other)
+        )
         same = np.einsum("...ts,...ts->...", one, other) / one.shape[-2]
         unknown = self.has_background * (one[..., 0] * other[..., 0]).mean(axis=-1)
         return ((same - unknown) / np.maximum(1 - unknown, 1e-6)).clip(0, 1), 1 - unknown
@@ -27,7 +29,9 @@ class Truth(NamedTuple):
 def truth_for(superpixels: Runs, truths: np.ndarray, has_background: bool) -> Truth:
     """From a stack of label images."""
     tables = [table_of(superpixels, truth) for truth in truths]
-    counts = np.zeros((tables[0].rows, len(tables), max(table.columns for table in tables)), np.float32)
+    counts = np.zeros(
+        (tables[0].rows, len(tables), max(table.columns for table in tables)), np.float32
+    )
     for index, table in enumerate(tables):
         counts[table.pairs[:, 0], index, table.pairs[:, 1]] = table.counts
     return Truth(counts, has_background)

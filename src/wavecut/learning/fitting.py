@@ -15,7 +15,13 @@ _BATCH = 512
 _MOST_QUESTIONS = 30_000
 
 
-def descend(parameters: Iterable[torch.Tensor], loss: Callable[[], torch.Tensor], steps: int, rate: float, decay: float) -> None:
+def descend(
+    parameters: Iterable[torch.Tensor],
+    loss: Callable[[], torch.Tensor],
+    steps: int,
+    rate: float,
+    decay: float,
+) -> None:
     """AdamW, at a rate that falls to nothing."""
     optimiser = torch.optim.AdamW(parameters, rate, weight_decay=decay)
     for step in range(steps):
@@ -27,44 +33,77 @@ def descend(parameters: Iterable[torch.Tensor], loss: Callable[[], torch.Tensor]
 
 def by_border_strength(width: int) -> Network:
     """A network to start from, which merges across the weakest border."""
-    first, second, last = np.zeros((width + 1, 1), np.float32), np.float32([[1], [0]]), np.float32([[1], [-9]])
+    first, second, last = (
+        np.zeros((width + 1, 1), np.float32),
+        np.float32([[1], [0]]),
+        np.float32([[1], [-9]]),
+    )
     first[1], first[-1] = 1, 8
     return Network(first, second, last)
 
 
 def fit_network(
-    photos: Sequence[tuple[Scene, Truth]], start: Network | None = None, rounds: int = 4, steps: int = 12_000
+    photos: Sequence[tuple[Scene, Truth]],
+    speck: float,
+    start: Network | None = None,
+    rounds: int = 4,
+    steps: int = 12_000,
 ) -> Network:
     """In each round, merge with the network so far, and fit again to all the questions yet asked."""
     rng, gathered = np.random.default_rng(0), []
     network = start or by_border_strength(photos[0][0].width)
     for _ in range(rounds):
         for scene, truth in photos:
-            history, questions = agglomerate(scene, network, _MOST_QUESTIONS)
+            history, questions = agglomerate(scene, network, speck, _MOST_QUESTIONS)
             differ, weights = answers(truth, history, questions)
             # Drawing questions by their weight keeps the few large ones, and saves memory.
             chances = np.minimum(weights / 0.2, 1)
             kept = rng.random(len(weights)) < chances
             gathered.append((questions.features[kept], differ[kept], weights[kept] / chances[kept]))
-        network = _fit(*(np.concatenate(column, dtype=np.float32) for column in zip(*gathered, strict=True)), start, steps)
+        network = fit_to(
+            *(np.concatenate(column, dtype=np.float32) for column in zip(*gathered, strict=True)),
+            start,
+            steps,
+        )
     return network
 
 
-def _fit(features: np.ndarray, differ: np.ndarray, weights: np.ndarray, start: Network | None, steps: int) -> Network:
-    """It learns on standardised features, and then takes that scaling into its first layer."""
+def fit_to(
+    features: np.ndarray,
+    chances: np.ndarray,
+    weights: np.ndarray,
+    start: Network | None,
+    steps: int,
+    dropout: float = 0,
+) -> Network:
+    """Weighted logistic loss. It learns on standardised features, and keeps that scaling."""
     mean, deviation = features.mean(axis=0), features.std(axis=0) + np.float32(1e-3)
     rng = np.random.default_rng(0)
     if start is None:
         sizes = itertools.pairwise((features.shape[1], *HIDDEN, 1))
         layers = [rng.normal(0, inputs**-0.5, (inputs + 1, outputs)) for inputs, outputs in sizes]
     else:
-        layers = [np.vstack([start.first[:-1] * deviation[:, None], start.first[-1] + mean @ start.first[:-1]]), *start[1:]]
+        layers = [
+            np.vstack(
+                [start.first[:-1] * deviation[:, None], start.first[-1] + mean @ start.first[:-1]]
+            ),
+            *start[1:],
+        ]
     tensors = [torch.tensor(layer, dtype=torch.float32, requires_grad=True) for layer in layers]
-    data = [torch.from_numpy(each) for each in ((features - mean) / deviation, differ, weights / weights.mean())]
+    data = [
+        torch.from_numpy(each)
+        for each in ((features - mean) / deviation, chances, weights / weights.mean())
+    ]
 
     def loss() -> torch.Tensor:
         batch = torch.from_numpy(rng.integers(len(features), size=_BATCH))
         values, targets, importance = (column[batch] for column in data)
+        if dropout:
+            values = (
+                values
+                * torch.from_numpy(rng.random(values.shape, np.float32) > dropout)
+                / (1 - dropout)
+            )
         for depth, layer in enumerate(tensors):
             values = torch.addmm(layer[-1], values.relu() if depth else values, layer[:-1])
         return functional.binary_cross_entropy_with_logits(values[:, 0], targets, importance)
@@ -75,13 +114,17 @@ def _fit(features: np.ndarray, differ: np.ndarray, weights: np.ndarray, start: N
     return Network(np.vstack([scaled, first[-1] - mean @ scaled]), second, last)
 
 
-def fit_projection(photos: Sequence[tuple[np.ndarray, np.ndarray, Truth]], size: int = 32, steps: int = 2500) -> np.ndarray:
+def fit_projection(
+    photos: Sequence[tuple[np.ndarray, np.ndarray, Truth]], size: int = 32, steps: int = 2500
+) -> np.ndarray:
     """A linear map after which `exp(-distance ** 2)` is the chance that two superpixels are one region.
 
     Each photo is its superpixels' features and centres, and its truth.
     """
     rng = np.random.default_rng(0)
-    projection = torch.tensor(rng.normal(0, 0.15, (photos[0][0].shape[1], size)), dtype=torch.float32, requires_grad=True)
+    projection = torch.tensor(
+        rng.normal(0, 0.15, (photos[0][0].shape[1], size)), dtype=torch.float32, requires_grad=True
+    )
 
     def loss() -> torch.Tensor:
         columns = []
@@ -90,8 +133,16 @@ def fit_projection(photos: Sequence[tuple[np.ndarray, np.ndarray, Truth]], size:
             one, other = rng.integers(1, len(features), (2, 400))
             near = np.argsort(np.linalg.norm(centres[one] - centres[other], axis=1))[:128]
             one, other = one[near], other[near]
-            columns.append((features[one] - features[other], *truth.sameness(truth.counts[one], truth.counts[other])))
-        gaps, same, known = (torch.from_numpy(np.concatenate(each, dtype=np.float32)) for each in zip(*columns, strict=True))
+            columns.append(
+                (
+                    features[one] - features[other],
+                    *truth.sameness(truth.counts[one], truth.counts[other]),
+                )
+            )
+        gaps, same, known = (
+            torch.from_numpy(np.concatenate(each, dtype=np.float32))
+            for each in zip(*columns, strict=True)
+        )
         apart = (gaps @ projection).square().sum(dim=1) + 0.02
         return (known * (same * apart - (1 - same) * torch.log(-torch.expm1(-apart)))).mean()
 

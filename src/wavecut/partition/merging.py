@@ -41,7 +41,13 @@ def places_of(
     return traits
 
 
-def merge(regions: Regions, pairs: np.ndarray, count: int, small: float, barriers: np.ndarray | None = None) -> Merges:
+def merge(
+    regions: Regions,
+    pairs: np.ndarray,
+    count: int,
+    small: float,
+    barriers: np.ndarray | None = None,
+) -> Merges:
     """Join touching `pairs` until `count` regions remain, or none can; `small` ones go sooner.
 
     A pair's entry in `barriers` is added to the squared distance between its regions.
@@ -56,7 +62,9 @@ def merge(regions: Regions, pairs: np.ndarray, count: int, small: float, barrier
 
 
 @formula
-def _cost(regions: Regions, one: np.uintp, other: np.uintp, barrier: np.float32, small: np.float32) -> np.float32:
+def _cost(
+    regions: Regions, one: np.uintp, other: np.uintp, barrier: np.float32, small: np.float32
+) -> np.float32:
     """The rise in the sum of squared deviations, discounted steeply for a small region."""
     means, traits, sizes, _ = regions
     apart = barrier + squared_distance(means[one], means[other])
@@ -79,7 +87,12 @@ def _merge(
     means, traits, sizes, seeded = regions
     for pair in range(len(pairs)):
         one, other = at(pairs[pair, 0]), at(pairs[pair, 1])
-        push(queue, bucket_of(queue, _cost(regions, one, other, barriers[pair], small), 0), pair + 1, pair)
+        push(
+            queue,
+            bucket_of(queue, _cost(regions, one, other, barriers[pair], small), 0),
+            pair + 1,
+            pair,
+        )
     made = 0
     for bucket in range(queue.heads.size):
         while made < len(history) and queue.heads[bucket]:

@@ -97,5 +97,3 @@ def _gates(level: Level, strength: np.ndarray) -> np.ndarray:
 
 def _keeps_apart(level: Level, seeds: np.ndarray | None) -> bool:
     return seeds is None or np.unique(level.grid.locate(seeds // level.scale)).size == len(seeds)
-
-

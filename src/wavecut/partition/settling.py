@@ -113,12 +113,18 @@ def _lead(labels: np.ndarray, pixel: int, steps: Steps, rival: Whole) -> Whole:
 
 
 @formula
-def _gated_lead(labels: np.ndarray, gates: np.ndarray, pixel: int, steps: Steps, rival: Whole) -> Whole:
+def _gated_lead(
+    labels: np.ndarray, gates: np.ndarray, pixel: int, steps: Steps, rival: Whole
+) -> Whole:
     """As `_lead`, but a neighbour across an edge counts for little."""
     own, lead, down = labels[at(pixel)], np.int32(0), steps[-2]
     for step in (down - 1, down + 1) + steps:  # noqa: RUF005
         for other in (at(pixel + step), at(pixel - step)):
-            lead = np.int32(lead + gates[other] * (labels[other] == rival) - gates[other] * (labels[other] == own))
+            lead = np.int32(
+                lead
+                + gates[other] * (labels[other] == rival)
+                - gates[other] * (labels[other] == own)
+            )
     return np.int32(lead * gates[at(pixel)])
 
 
@@ -176,7 +182,9 @@ def prefers_rival(to_own: np.float32, to_rival: np.float32, lead: int, smoothnes
 
 
 @formula
-def _find_borders(row: _Row, labels: np.ndarray, start: int, width: int, steps: Steps, gates: np.ndarray) -> int:
+def _find_borders(
+    row: _Row, labels: np.ndarray, start: int, width: int, steps: Steps, gates: np.ndarray
+) -> int:
     for x in range(width):
         rival = _rival(labels, start + x, steps)
         row.rivals[x], row.leads[x] = rival, _lead(labels, start + x, steps, rival)

@@ -6,8 +6,6 @@ import numpy as np
 
 from wavecut.base.jit import at, formula, kernel
 
-#: A region under this share of the image always merges at a negative logit.
-SPECK = 0.002
 _TINY = np.float32(1e-3)
 
 
@@ -33,7 +31,7 @@ class Scene(NamedTuple):
 
 
 class Network(NamedTuple):
-    """Two hidden layers that give the logit of "these are different regions".
+    """Two hidden layers that give a logit; in merging, that of "these are different regions".
 
     Each array has a row for each input, and a last row of biases.
     """
@@ -41,6 +39,16 @@ class Network(NamedTuple):
     first: np.ndarray
     second: np.ndarray
     last: np.ndarray
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        """For many rows of features at once."""
+        if features.shape[1] + 1 != len(self.first):
+            raise ValueError(
+                f"the model takes {len(self.first) - 1} features, not {features.shape[1]}"
+            )
+        for depth, layer in enumerate(self):
+            features = (np.maximum(features, 0) if depth else features) @ layer[:-1] + layer[-1]
+        return features[:, 0]
 
 
 class History(NamedTuple):
@@ -58,17 +66,28 @@ class Questions(NamedTuple):
     subjects: np.ndarray
 
 
-def agglomerate(scene: Scene, network: Network, room: int = 0) -> tuple[History, Questions]:
-    """Merge until no two regions touch, and keep up to `room` of the questions asked."""
+def agglomerate(
+    scene: Scene, network: Network, speck: float, room: int = 0
+) -> tuple[History, Questions]:
+    """Merge until no two regions touch, and keep up to `room` of the questions asked.
+
+    A region under the share `speck` of the image always merges at a negative logit.
+    """
     if len(network.first) != scene.width + 1:
         raise ValueError(f"the model takes {len(network.first) - 1} features, not {scene.width}")
     scene = Scene(*(array.copy() for array in scene))
     count, edges = len(scene.sizes), len(scene.pairs)
-    history = History(np.empty((count, 2), np.int32), *(np.empty(n, np.float32) for n in (count, edges)))
-    questions = Questions(np.empty((room + 1, scene.width), np.float32), np.empty((room + 1, 3), np.int32))
+    history = History(
+        np.empty((count, 2), np.int32), *(np.empty(n, np.float32) for n in (count, edges))
+    )
+    questions = Questions(
+        np.empty((room + 1, scene.width), np.float32), np.empty((room + 1, 3), np.int32)
+    )
     hidden = np.empty((3, max(layer.shape[1] for layer in network)), np.float32)
     logits, slots = np.empty(edges, np.float32), np.full(count, -1, np.int32)
-    made, asked = _agglomerate(scene, network, history, questions, hidden, logits, slots)
+    made, asked = _agglomerate(
+        scene, network, float(speck), history, questions, hidden, logits, slots
+    )
     history = History(*(column[:made] for column in history[:2]), history.initial)
     return history, Questions(*(column[: min(asked, room)] for column in questions))
 
@@ -121,14 +140,19 @@ def _layer(weights: np.ndarray, values: np.ndarray, floor: np.float32, out: np.n
 
 @kernel
 def _judge(
-    scene: Scene, edge: int, network: Network, features: np.ndarray, hidden: np.ndarray
+    scene: Scene,
+    edge: int,
+    network: Network,
+    speck: float,
+    features: np.ndarray,
+    hidden: np.ndarray,
 ) -> np.float32:
     _describe(scene, edge, features)
     _layer(network.first, features, np.float32(-np.inf), hidden[0])
     _layer(network.second, hidden[0], np.float32(0), hidden[1])
     _layer(network.last, hidden[1], np.float32(0), hidden[2])
     logit, (one, other) = hidden[2, 0], scene.pairs[edge]
-    share = min(scene.sizes[one], scene.sizes[other]) / SPECK
+    share = min(scene.sizes[one], scene.sizes[other]) / speck
     # A speck's logit is negative, yet still least for the neighbour that suits it best.
     return min(logit, np.log(share) + (min(logit, 20) - 20) / 50) if share < 1 else logit
 
@@ -138,7 +162,9 @@ def _unite(scene: Scene, edge: int, kept: int, gone: int) -> None:
     share = scene.sizes[gone] / (scene.sizes[kept] + scene.sizes[gone])
     for group in range(scene.spreads.shape[1]):
         between = (np.float32(1) - share) * _squared_gap(scene, kept, gone, group)
-        scene.spreads[kept, group] += share * (scene.spreads[gone, group] - scene.spreads[kept, group] + between)
+        scene.spreads[kept, group] += share * (
+            scene.spreads[gone, group] - scene.spreads[kept, group] + between
+        )
     for means in (scene.scalars, scene.vectors):
         for column in range(means.shape[1]):
             means[kept, column] += share * (means[gone, column] - means[kept, column])
@@ -152,6 +178,7 @@ def _unite(scene: Scene, edge: int, kept: int, gone: int) -> None:
 def _agglomerate(
     scene: Scene,
     network: Network,
+    speck: float,
     history: History,
     questions: Questions,
     hidden: np.ndarray,
@@ -166,7 +193,7 @@ def _agglomerate(
         for edge in range(live):
             if kept < 0 or pairs[edge, 0] == kept:
                 row, other = min(asked, len(questions.features) - 1), pairs[edge, 1]
-                logits[edge] = _judge(scene, edge, network, questions.features[row], hidden)
+                logits[edge] = _judge(scene, edge, network, speck, questions.features[row], hidden)
                 subject = questions.subjects[row]
                 subject[0], subject[1], subject[2] = pairs[edge, 0], other, made
                 slots[other], asked = -1, asked + 1
@@ -189,7 +216,11 @@ def _agglomerate(
                         if first != second:
                             borders[slots[beyond], column] += borders[edge, column]
                         borders[edge, column] = borders[live, column]
-                    pairs[edge, 0], pairs[edge, 1], logits[edge] = pairs[live, 0], pairs[live, 1], logits[live]
+                    pairs[edge, 0], pairs[edge, 1], logits[edge] = (
+                        pairs[live, 0],
+                        pairs[live, 1],
+                        logits[live],
+                    )
                     continue
                 pairs[edge, 0], pairs[edge, 1], slots[beyond] = kept, beyond, edge
             edge += 1

@@ -33,7 +33,9 @@ class Coarsening(NamedTuple):
 def coarsen(superpixels: Runs, features: Callable[[], np.ndarray], pairs: np.ndarray) -> Coarsening:
     """`features` gives a row for each label, 0 included; it is called only if they are too many."""
     if superpixels.highest <= MOST_NODES:
-        return Coarsening(superpixels, pairs, np.arange(superpixels.highest + 1, dtype=np.int32), pairs[:0])
+        return Coarsening(
+            superpixels, pairs, np.arange(superpixels.highest + 1, dtype=np.int32), pairs[:0]
+        )
     sizes = superpixels.sizes().astype(np.float32)
     # Position breaks the ties of a flat image, whose regions would otherwise grow as snakes.
     places = places_of(superpixels, (1.0,) * len(superpixels.shape), float(sizes.sum()), 1)

@@ -19,6 +19,8 @@ from wavecut.regions.tree import Hierarchy
 
 #: A merge's level is the logistic function of its logit over this, which spreads the levels evenly.
 TEMPERATURE = 1.5
+#: No region under this share of the image is left at level 0.5.
+SPECK = 0.002
 
 
 class Model(NamedTuple):
@@ -33,7 +35,7 @@ class Model(NamedTuple):
 
 @functools.cache
 def shipped_model(name: str) -> Model:
-    """"learned" or "deep"."""
+    """ "learned" or "deep"."""
     with resources.files("wavecut").joinpath(f"models/{name}.npz").open("rb") as file:
         arrays = dict(np.load(file))
     return Model(Network(*(arrays[layer] for layer in Network._fields)), arrays.get("projection"))
@@ -61,7 +63,7 @@ def learned_hierarchy(raster: Raster, superpixels: Runs, edges: Edges, model: Mo
     coarse = coarsen(superpixels, lambda: Pooler(superpixels, edges)(edges.level.pixels), pairs)
     patches = None if model.projection is None else dino.patch_features(raster)
     scene = scene_for(superpixels.relabelled(coarse.nodes), edges, patches, model.projection)
-    history, _ = agglomerate(scene, model.network)
+    history, _ = agglomerate(scene, model.network, SPECK)
     weights = np.ones(len(pairs))
     here, there = match_pairs(np.sort(coarse.nodes[pairs]), scene.pairs)
     weights[here] = logistic(-history.initial[there])

@@ -25,7 +25,9 @@ class Pooler:
         self.labels = superpixels.sample(edges.level.scale)
         #: As shares of each side.
         self.centres = (superpixels.centroids() + 0.5) / superpixels.shape
-        self._fine, self._coarse = (runs_of(self.labels[::step, ::step], superpixels.highest) for step in (1, _STRIDE))
+        self._fine, self._coarse = (
+            runs_of(self.labels[::step, ::step], superpixels.highest) for step in (1, _STRIDE)
+        )
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """A row for each label, of a map with its channels last."""
@@ -33,7 +35,9 @@ class Pooler:
         if values.shape[:2] != runs.shape:
             runs = self._coarse
             for axis, pixels in enumerate(self.labels.shape):
-                values = values.take(np.arange(0, pixels, _STRIDE) * values.shape[axis] // pixels, axis)
+                values = values.take(
+                    np.arange(0, pixels, _STRIDE) * values.shape[axis] // pixels, axis
+                )
         means, vanished = runs.means(values), runs.sizes() == 0
         means[vanished] = values[tuple((self.centres[vanished] * runs.shape).astype(int).T)]
         return means
@@ -54,12 +58,22 @@ def describe_scene(
     places = pool.centres * superpixels.shape / side
     vectors = [lab[:, :1], lab[:, 1:], texture[:, :2], pool(edges.embedding) / 4, places, *vectors]
     off_centre = np.linalg.norm(pool.centres - 0.5, axis=1)
-    scalars = [lab[:, 0], np.hypot(*lab[:, 1:].T), texture[:, :2].mean(axis=1), texture[:, 2], off_centre, *scalars]
+    scalars = [
+        lab[:, 0],
+        np.hypot(*lab[:, 1:].T),
+        texture[:, :2].mean(axis=1),
+        texture[:, 2],
+        off_centre,
+        *scalars,
+    ]
 
     pairs, lengths = superpixels.borders()
     strengths = _strengths(pairs, pool.labels, edges.strength, texture[:, 2] * 64 / 255)
     steps = [np.linalg.norm(each[pairs[:, 0]] - each[pairs[:, 1]], axis=1) for each in vectors]
-    borders = np.column_stack([np.ones(len(pairs)), strengths, strengths**3, *steps]) * (lengths / side)[:, None]
+    borders = (
+        np.column_stack([np.ones(len(pairs)), strengths, strengths**3, *steps])
+        * (lengths / side)[:, None]
+    )
     outlines = [np.bincount(pairs.ravel(), column.repeat(2), len(lab)) for column in borders.T[:2]]
 
     def table(columns: Sequence[np.ndarray]) -> np.ndarray:
@@ -86,7 +100,9 @@ def _texture_map(rgb: np.ndarray, strength: np.ndarray) -> np.ndarray:
     return bands
 
 
-def _strengths(pairs: np.ndarray, labels: np.ndarray, strength: np.ndarray, inside: np.ndarray) -> np.ndarray:
+def _strengths(
+    pairs: np.ndarray, labels: np.ndarray, strength: np.ndarray, inside: np.ndarray
+) -> np.ndarray:
     """Along each border; for one too short to show at the working size, inside its regions."""
     seen, measured = border_strengths(labels, strength)
     strengths = inside[pairs].max(axis=1, initial=0)

@@ -1,0 +1,60 @@
+"""What a person has made of a photo's result, in `wavecut review`.
+
+A correction is pixels, so it outlasts any change to the superpixels. It is filed under the photo's
+hash, so it follows a photo that is renamed, and never lands on one that has changed.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecut.base.atomic import replacing
+from wavecut.files.kinds import reading
+
+FORMAT = 1
+FOLDER = "corrections"
+
+
+class Correction(NamedTuple):
+    labels: np.ndarray
+    names: list[str]  #: one for each of the labels 1, 2, 3...
+
+
+def _path(root: Path, digest: str) -> Path:
+    """The photo's own hash comes first in a `digest`, before those of any masks."""
+    return root / FOLDER / f"{digest.partition('+')[0]}.npz"
+
+
+def revision(root: Path, digest: str) -> str:
+    """A stamp that changes with the photo's correction; empty if it has none."""
+    path = _path(root, digest)
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path.exists() else ""
+
+
+def save(root: Path, digest: str, correction: Correction) -> None:
+    """As runs of pixels in row order, which are small and quick to write."""
+    flat = correction.labels.ravel()
+    starts = np.r_[0, np.flatnonzero(flat[1:] != flat[:-1]) + 1]
+    with replacing(_path(root, digest), durable=True) as unfinished, unfinished.open("wb") as file:
+        np.savez_compressed(
+            file,
+            format=FORMAT,
+            shape=correction.labels.shape,
+            values=flat[starts],
+            lengths=np.diff(starts, append=flat.size),
+            names=json.dumps(correction.names),
+        )
+
+
+def load(root: Path, digest: str, shape: tuple[int, ...]) -> Correction:
+    path = _path(root, digest)
+    with reading(path), np.load(path) as arrays:
+        if arrays["format"] > FORMAT:
+            raise ValueError("it is from a newer wavecut: upgrade to open it")
+        if tuple(arrays["shape"]) != shape or arrays["lengths"].sum() != np.prod(shape):
+            raise ValueError(f"it does not fit an image of shape {shape}")
+        labels = arrays["values"].repeat(arrays["lengths"]).reshape(shape)
+        return Correction(labels, json.loads(arrays["names"].item()))

@@ -1,0 +1,113 @@
+"""The `foods`, `review` and `train` commands."""
+
+import threading
+import webbrowser
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import wavecut
+from wavecut.cli import batches
+from wavecut.cli.terminal import plain_errors, progress_bar, say
+
+Model = Annotated[
+    Path | None,
+    Option(exists=True, dir_okay=False, help="One from wavecut train.  [default: the shipped one]"),
+]
+
+
+def foods(
+    photos: batches.Photos,
+    out: batches.Out,
+    model: Model = None,
+    crops: Annotated[
+        bool | None, Option("--crops", help="Write each item's cut-out in crops/NAME/.")
+    ] = None,
+    mask: batches.Mask = None,
+    coco: batches.Coco = False,
+    overwrite: batches.Overwrite = False,
+    threads: batches.Threads = None,
+) -> None:
+    """Mark each food in meal photos. Needs the deep extra."""
+    settings = batches.given(function="foods", crops=crops, mask=batches.files(mask))
+    if model:
+        with plain_errors():
+            from wavecut.batch.work import digest_of
+
+            wavecut.FoodModel.load(model)
+            settings |= {"model": str(model.resolve()), "model_sha256": digest_of(model)}
+    batches.run(photos, out, settings, coco=coco, overwrite=overwrite, threads=threads)
+
+
+def review(
+    out: Annotated[
+        Path, Argument(exists=True, file_okay=False, help="The results of foods or segment.")
+    ],
+    port: Annotated[
+        int,
+        Option(min=0, max=65535, help="On 127.0.0.1.  [default: any free one]", show_default=False),
+    ] = 0,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+) -> None:
+    """Check and correct results on a local page."""
+    with plain_errors():
+        from wavecut.batch.folder import reopen_output
+        from wavecut.review.desk import Desk
+        from wavecut.review.server import HOST, create_server
+
+        with reopen_output(out) as folder:
+            server = create_server(Desk(folder), port)
+            address = f"http://{HOST}:{server.effective_port}/"
+            say(f"reviewing {out} at {address} until Ctrl-C; each edit is saved at once")
+            if browser:
+                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            server.run()
+
+
+def train(
+    images: Annotated[Path, Argument(exists=True, help="A folder of photos.")],
+    masks: Annotated[
+        Path,
+        Argument(
+            exists=True, help="Masks named like them, a COCO file, or a reviewed output folder."
+        ),
+    ],
+    out: Annotated[
+        Path, Option("--out", "-o", dir_okay=False, help="The model's file.", show_default=False)
+    ],
+    start: Model = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace FILE if it exists.")] = False,
+) -> None:
+    """Fit the model of foods to your own masks. Needs the deep extra."""
+    with plain_errors():
+        from wavecut.batch.lessons import find_lessons
+
+        if out.exists() and not overwrite:
+            raise ValueError(f"{out} exists: choose another name, or add --overwrite")
+        out.parent.mkdir(parents=True, exist_ok=True)
+        lessons = find_lessons(images, masks)
+        shapes = []
+        with progress_bar("train", len(lessons)) as advance:
+
+            def photos() -> Iterator[Any]:
+                for path in lessons:
+                    image = wavecut.read_image(path)
+                    shapes.append(image.shape[:2])
+                    yield image
+                    advance()
+
+            def truths() -> Iterator[Any]:
+                for source in lessons.values():
+                    labels = source.read(shapes[-1])
+                    if labels.all() or labels.ndim > 2:
+                        raise ValueError(
+                            f"{source.path} must be one mask, with 0 for the background"
+                        )
+                    yield labels
+
+            model = wavecut.train(photos(), truths(), start=start)
+        model.save(out)
+    print(f"held-out object F: {model.before:.3f} before, {model.after:.3f} after")
+    say(f"trained on {len(lessons)} photos; use it with wavecut foods --model {out}")

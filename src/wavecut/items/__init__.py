@@ -1,0 +1,1 @@
+"""Finding the foods, or other objects that a model was trained for, among superpixels."""

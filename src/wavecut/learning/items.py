@@ -1,0 +1,89 @@
+"""Fitting a `FoodModel` to photos and their masks."""
+
+import dataclasses
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecut.items.finding import CRUMB, Sight, among, find_items
+from wavecut.items.model import FoodModel
+from wavecut.learning.examples import Truth
+from wavecut.learning.fitting import fit_network, fit_to
+from wavecut.metrics.objects import match_objects
+from wavecut.metrics.table import Table
+
+#: One photo in this many is held out.
+_HELD_OUT = 4
+#: Features are dropped at random, or a few dishes would be learned by heart.
+_DROPOUT = 0.3
+
+
+class Example(NamedTuple):
+    sight: Sight
+    truth: Truth
+
+
+def fit_model(
+    examples: Sequence[Example], projection: np.ndarray, start: FoodModel | None
+) -> FoodModel:
+    """From `start`, or with more steps from nothing."""
+    counts = [example.truth.counts[1:, 0] for example in examples]
+    shares = [1 - each[:, 0] / each.sum(axis=1) for each in counts]
+    features = np.concatenate([example.sight.features[1:] for example in examples])
+    sizes = np.concatenate([example.sight.scene.sizes[1:] for example in examples])
+    steps = 1500 if start else 8000
+    classifier = fit_to(
+        features,
+        np.concatenate(shares),
+        sizes,
+        start.classifier if start else None,
+        steps,
+        _DROPOUT,
+    )
+    scenes = [
+        (among(sight, np.r_[False, share > 0.5]), truth)
+        for (sight, truth), share in zip(examples, shares, strict=True)
+    ]
+    scenes = [(scene, truth) for scene, truth in scenes if len(scene.pairs)]
+    if not scenes and start:
+        return FoodModel(classifier, start.merger, projection)
+    merger = fit_network(scenes, CRUMB, start.merger if start else None, rounds=3, steps=steps // 2)
+    return FoodModel(classifier, merger, projection)
+
+
+def object_f(examples: Sequence[Example], model: FoodModel) -> float:
+    """The mean of `food_scores`' F."""
+    scores = []
+    for sight, truth in examples:
+        counts = truth.counts[:, 0].astype(np.int32)
+        table = Table(
+            np.argwhere(counts).astype(np.int32),
+            counts[counts > 0],
+            len(counts),
+            np.flatnonzero(counts.any(axis=0))[-1] + 1,
+        )
+        scores.append(
+            match_objects(table.regrouped(find_items(sight, model).assignment), first_row=1)["f"]
+        )
+    return statistics.fmean(scores)
+
+
+def refit(examples: Sequence[Example], start: FoodModel) -> FoodModel:
+    """Measure on photos that are held out, then fit to them all."""
+    with_objects = [
+        index for index, example in enumerate(examples) if example.truth.counts.shape[-1] > 1
+    ]
+    if len(with_objects) < 2:
+        raise ValueError("training needs at least two photos whose masks hold an object")
+    held = with_objects[1::_HELD_OUT]
+    trial = fit_model(
+        [each for index, each in enumerate(examples) if index not in held], start.projection, start
+    )
+    before, after = (
+        object_f([examples[index] for index in held], model) for model in (start, trial)
+    )
+    return dataclasses.replace(
+        fit_model(examples, start.projection, start), before=before, after=after
+    )

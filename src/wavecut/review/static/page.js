@@ -1,0 +1,236 @@
+// The controls, and saving. An edit is drawn at once, and sent as the photo's whole new state.
+
+import { Sheet, colourOf } from "./sheet.js";
+
+const $ = (id) => document.getElementById(id);
+const canvas = $("canvas");
+let photos, sheet, tool, selected = 0, pointed = null, shift = false, bare = false;
+let saving = Promise.resolve(), unsaved = null, opening = 0;
+
+const sameItem = (atom) => (other) => sheet.owners[atom] > 0 && sheet.owners[other] === sheet.owners[atom];
+const samePart = (atom) => (other) => sheet.parts[atom] > 0 && sheet.parts[other] === sheet.parts[atom];
+const partOfItem = (atom) => (other) => sameItem(atom)(other) && samePart(atom)(other);
+
+// A tool takes the atoms in its `reach` of the click, and gives them to its `target` item.
+const TOOLS = {
+  select: { hint: "Click an item to select it and type its name.", reach: sameItem },
+  merge: { hint: "Click an item, and then each item that should join it. Esc starts again.", reach: sameItem, target: () => selected },
+  split: { hint: "Click a part of an item to make it an item of its own.", reach: partOfItem, target: () => sheet.newItem(), parts: true },
+  add: { hint: "Click a part of the photo to make it a new item.", reach: samePart, target: () => sheet.newItem(), parts: true },
+  grow: { hint: "Click parts to add them to the selected item.", reach: samePart, target: () => selected, parts: true },
+  remove: {
+    hint: "Click an item to remove it. With Shift, only the part under the pointer goes.",
+    reach: (atom) => (shift ? partOfItem : sameItem)(atom),
+    target: () => 0,
+  },
+};
+
+function status(text, isError = false) {
+  $("status").textContent = text;
+  $("status").classList.toggle("error", isError);
+}
+
+async function call(path, options) {
+  const response = await fetch(path, options).catch(() => {
+    throw new Error("wavecut review is not running");
+  });
+  const body = await response.json().catch(() => ({ error: response.statusText }));
+  if (!response.ok) throw new Error(body.error);
+  return body;
+}
+
+function save() {
+  const edited = (unsaved = sheet);
+  status("Saving…");
+  saving = saving.then(async () => {
+    const { token, owners, names } = edited;
+    if (unsaved !== edited) return;
+    const headers = { "Content-Type": "application/json" };
+    await call(`/photos/${edited.index}`, { method: "PUT", headers, body: JSON.stringify({ token, owners, names }) });
+    if (edited.owners !== owners || edited.names !== names) return; // A later save is waiting.
+    unsaved = null;
+    photos[edited.index].checked = true;
+    showPhoto(edited.index);
+    status("Saved");
+  }).catch((error) => status(`Not saved: ${error.message}`, true));
+}
+
+async function open(index) {
+  const turn = ++opening;
+  await saving;
+  if (unsaved && !confirm("Your last edit is not saved. Leave it behind?")) index = -1;
+  if (!photos[index] || turn !== opening) return void ($("photos").value = sheet?.index ?? $("photos").value);
+  [sheet, unsaved, selected, pointed] = [null, null, 0, null];
+  $("photos").value = index;
+  status("Loading…");
+  try {
+    const data = await call(`/photos/${index}`);
+    const photo = Object.assign(new Image(), { src: data.photo });
+    await photo.decode();
+    if (turn !== opening) return;
+    sheet = new Sheet(index, data, photo);
+    [canvas.width, canvas.height] = [sheet.width, sheet.height];
+    sheet.cut($("level").valueAsNumber);
+    status("");
+  } catch (error) {
+    canvas.width = 0;
+    status(error.message, true);
+  }
+  showAll();
+}
+
+const step = (by) => open($("photos").selectedIndex + by);
+
+function showPhoto(index) {
+  const { title, confidence, checked } = photos[index];
+  const note = checked ? " ✓" : confidence === null ? "" : ` (${Math.round(100 * confidence)}% sure)`;
+  $("photos").options[index].text = `${index + 1}. ${title}${note}`;
+  $("progress").textContent = `${photos.filter((photo) => photo.checked).length} of ${photos.length} checked`;
+}
+
+function draw() {
+  const showParts = tool.parts || (tool === TOOLS.remove && shift) || $("level").matches(":hover, :focus") || $("use-cut").matches(":hover");
+  sheet?.draw(canvas, { selected, showParts, bare, lit: pointed === null ? null : tool.reach(pointed) });
+}
+
+function select(item) {
+  selected = item;
+  for (const row of $("items").children) row.classList.toggle("selected", Number(row.dataset.item) === item);
+  draw();
+}
+
+function itemRow(item, share) {
+  const row = document.createElement("li");
+  const [swatch, input, note] = ["span", "input", "small"].map((tag) => row.appendChild(document.createElement(tag)));
+  row.dataset.item = item;
+  swatch.className = "swatch";
+  swatch.style.background = `rgb(${colourOf(item)})`;
+  Object.assign(input, { type: "text", maxLength: 200, placeholder: "Name", value: sheet.names[item] ?? "" });
+  const sure = sheet.confidence[item] === undefined ? "" : `\n${Math.round(100 * sheet.confidence[item])}% sure`;
+  note.textContent = `${Math.round(100 * share)}% area${sure}`;
+  row.onclick = input.onfocus = () => select(item);
+  let typed = false; // A name is saved at each key, and undone as a whole.
+  input.onblur = () => (typed = false);
+  input.oninput = () => {
+    const names = { ...sheet.names, [item]: input.value };
+    if (typed) sheet.names = names;
+    else sheet.change(sheet.owners, names);
+    typed = true;
+    $("undo").disabled = false;
+    save();
+  };
+  return row;
+}
+
+function showAll() {
+  const items = sheet?.items() ?? new Map();
+  const total = [...items.values()].reduce((sum, area) => sum + area, 0);
+  $("items").replaceChildren(...[...items].map(([item, area]) => itemRow(item, area / total)));
+  $("undo").disabled = !sheet?.past.length;
+  select(items.has(selected) ? selected : 0);
+}
+
+function edit(owners, names) {
+  if (owners.every((item, atom) => item === sheet.owners[atom])) return;
+  sheet.change(owners, names);
+  pointed = null;
+  showAll();
+  save();
+}
+
+// The canvas is scaled to fit its box, and centred in it.
+function atomAt({ offsetX, offsetY }) {
+  const scale = Math.min(canvas.clientWidth / sheet.width, canvas.clientHeight / sheet.height);
+  const x = Math.floor((offsetX - canvas.clientWidth / 2) / scale + sheet.width / 2);
+  const y = Math.floor((offsetY - canvas.clientHeight / 2) / scale + sheet.height / 2);
+  return x >= 0 && y >= 0 && x < sheet.width && y < sheet.height ? sheet.atoms[y * sheet.width + x] : null;
+}
+
+canvas.onclick = (event) => {
+  const atom = sheet ? atomAt(event) : null;
+  if (atom === null) return;
+  shift = event.shiftKey;
+  const target = tool.target?.(), clicked = sheet.owners[atom];
+  if (!target && tool !== TOOLS.remove) {
+    select(clicked);
+    if (tool === TOOLS.select) $("items").querySelector(".selected input")?.focus();
+    return;
+  }
+  const reached = tool.reach(atom), names = { ...sheet.names };
+  if (tool === TOOLS.merge && !names[target] && names[clicked]) names[target] = names[clicked];
+  selected = target;
+  edit(sheet.owners.map((item, other) => (reached(other) ? target : item)), names);
+};
+
+canvas.onmousemove = canvas.onmouseleave = (event) => {
+  const atom = sheet && event.type === "mousemove" ? atomAt(event) : null;
+  if (atom === pointed) return;
+  pointed = atom;
+  draw();
+};
+
+for (const button of $("tools").children) {
+  button.onclick = () => {
+    tool = TOOLS[button.dataset.tool];
+    for (const other of $("tools").children) other.ariaPressed = other === button;
+    $("hint").textContent = tool.hint;
+    draw();
+  };
+}
+
+$("level").oninput = () => {
+  sheet?.cut($("level").valueAsNumber);
+  draw();
+};
+for (const control of [$("level"), $("use-cut")]) control.onmouseenter = control.onmouseleave = control.onblur = draw;
+$("use-cut").onclick = () => sheet && edit([...sheet.parts], {});
+$("previous").onclick = () => step(-1);
+$("next").onclick = () => step(1);
+$("photos").onchange = () => {
+  $("photos").blur();
+  open($("photos").selectedIndex);
+};
+$("accept").onclick = () => {
+  if (sheet) save();
+  step(1);
+};
+$("undo").onclick = () => {
+  sheet.undo();
+  showAll();
+  save();
+};
+
+const KEYS = { ArrowLeft: "previous", ArrowRight: "next", Enter: "accept", z: "undo" };
+
+onkeydown = onkeyup = (event) => {
+  const down = event.type === "keydown", key = event.key.length > 1 ? event.key : event.key.toLowerCase();
+  if (event.target.type === "text") {
+    if (down && (key === "Enter" || key === "Escape")) event.target.blur();
+    return;
+  }
+  if (event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z")) return;
+  const button = $(KEYS[key]) ?? [...$("tools").children].find((each) => each.dataset.key === key);
+  if (key === " " || key === "Shift") {
+    [bare, shift] = [key === " " && down, event.shiftKey];
+    draw();
+  } else if (down && key === "Escape") {
+    select(0);
+  } else if (down && (key === "[" || key === "]")) {
+    $("level").stepUp(key === "]" ? 2 : -2);
+    $("level").focus();
+    $("level").oninput();
+  } else if (down && button) {
+    if (!(event.repeat && key === "Enter")) button.click();
+  } else {
+    return;
+  }
+  event.preventDefault();
+};
+
+onbeforeunload = (event) => void (unsaved && event.preventDefault());
+
+$("tools").firstElementChild.click();
+photos = await call("/photos");
+$("photos").append(...photos.map((_, index) => new Option("", index)));
+photos.forEach((_, index) => showPhoto(index));
+open(0);
