@@ -5,6 +5,7 @@ from pathlib import Path
 
 import commands
 import learned
+import meals
 import papers
 import scaling
 import superpixels
@@ -15,6 +16,7 @@ SUITES = {
         *(superpixels.small, superpixels.counts, superpixels.large),
         *(papers.regions, papers.published, papers.stripes, papers.scores),
         *(learned.learned_speed, learned.learned_accuracy, learned.boundaries),
+        *(meals.foods, meals.foods_speed, meals.training),
         *(scaling.sizes, scaling.kinds, commands.startup, commands.batch),
     )
 }

@@ -28,14 +28,18 @@ def _mark(labels: np.ndarray, margin: int, out: np.ndarray) -> None:
         row, marks = labels[z, y], out[z + (len(out) - depth) // 2, y + margin, margin:]
         above, below = labels[z, max(y - 1, 0)], labels[z, min(y + 1, height - 1)]
         before, behind = labels[max(z - 1, 0), y], labels[min(z + 1, depth - 1), y]
-        for x in range(width):
-            marks[x] = (row[x] != above[x]) | (row[x] != below[x])
+        for x in range(width - 2):
+            own = row[x + 1]
+            marks[x + 1] = (
+                (own != row[x])
+                | (own != row[x + 2])
+                | (own != above[x + 1])
+                | (own != below[x + 1])
+            )
+        for x, beside in ((0, min(1, width - 1)), (width - 1, max(width - 2, 0))):
+            marks[x] = (row[x] != row[beside]) | (row[x] != above[x]) | (row[x] != below[x])
         for x in range(width if depth > 1 else 0):
             marks[x] |= (row[x] != before[x]) | (row[x] != behind[x])
-        for x in range(width - 2):
-            marks[x + 1] |= (row[x + 1] != row[x]) | (row[x + 1] != row[x + 2])
-        marks[0] |= row[0] != row[min(1, width - 1)]
-        marks[width - 1] |= row[width - 1] != row[max(width - 2, 0)]
 
 
 def near(padded: np.ndarray, radius: int) -> np.ndarray:

@@ -51,7 +51,9 @@ class Runs(NamedTuple):
 
     def sizes(self) -> np.ndarray:
         """Each label's number of pixels."""
-        return np.bincount(self.labels, np.diff(self.bounds), self.highest + 1).astype(np.int64)
+        sizes = np.zeros(self.highest + 1, np.int64)
+        _sizes(self.bounds, self.labels, sizes)
+        return sizes
 
     def centroids(self) -> np.ndarray:
         """Each label's mean position, in array order."""
@@ -89,11 +91,9 @@ class Runs(NamedTuple):
     def perimeters(self) -> np.ndarray:
         """How many sides of each label's pixels face another label or the frame."""
         shifted = self._replace(labels=self.labels + 1)  # So that label 0 is measured too.
-        runs, _, lengths = shifted._contacts(alike=True).T
-        # A run has two ends, and each of its pixels two sides on every other axis.
-        ends = 2 * np.bincount(self.labels, minlength=self.highest + 1)
-        flanks = 2 * (len(self.shape) - 1) * self.sizes()
-        return ends + flanks - 2 * np.bincount(self.labels[runs], lengths, self.highest + 1)
+        sides = np.zeros(self.highest + 1, np.int64)
+        _perimeters(self.bounds, self.labels, len(self.shape), shifted._contacts(alike=True), sides)
+        return sides
 
     def pieces(self) -> Runs:
         """With a label of its own for each connected piece, counting from 1 in array order."""
@@ -136,6 +136,12 @@ def _find_runs(labels: np.ndarray, starts: np.ndarray, bounds: np.ndarray, rows:
         found = list_flagged(starts, row * width, bounds, found)
     rows[len(labels)], bounds[at(found)] = found, labels.size
     return found
+
+
+@kernel
+def _sizes(bounds: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
+    for run in range(len(labels)):
+        out[at(labels[run])] += np.int64(bounds[run + 1]) - bounds[run]
 
 
 @kernel
@@ -189,6 +195,17 @@ def _sums(bounds: np.ndarray, labels: np.ndarray, values: np.ndarray, out: np.nd
             for pixel in range(bounds[run], bounds[run + 1]):
                 for band in range(bands):
                     total[band] += values[at(pixel), band]
+
+
+@kernel
+def _perimeters(
+    bounds: np.ndarray, labels: np.ndarray, ndim: int, contacts: np.ndarray, out: np.ndarray
+) -> None:
+    """A run has two ends, and its pixels two sides on each other axis, less those of `contacts`."""
+    for run in range(len(labels)):
+        out[at(labels[run])] += 2 + 2 * (ndim - 1) * (np.int64(bounds[run + 1]) - bounds[run])
+    for index in range(len(contacts)):
+        out[at(labels[at(contacts[index, 0])])] -= 2 * contacts[index, 2]
 
 
 @formula

@@ -119,7 +119,7 @@ def _compute(
     photo: Photo, settings: dict[str, Any], sources: dict[str, Source], threads: int
 ) -> Result:
     image = read_photo(photo.path, settings)
-    options = settings | {"channel_axis": image.ndim - 1, "threads": threads}
+    options: dict[str, Any] = settings | {"channel_axis": image.ndim - 1, "threads": threads}
     for keyword, source in sources.items():
         is_map = keyword in ("texture", "edges")
         options[keyword] = (
@@ -130,7 +130,7 @@ def _compute(
     function, extras = options.pop("function"), {}
     if function == "foods":
         meal = wavecut.foods(
-            image, **{key: options.get(key) for key in ("model", "mask", "threads")}
+            image, model=options.get("model"), mask=options.get("mask"), threads=threads
         )
         return Result(image, meal.labels, {}, meal.confidence.tolist())
     if "sncut" in options:

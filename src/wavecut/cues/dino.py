@@ -21,7 +21,7 @@ USUAL_NORM = 45
 _PATCH = 14
 #: A 4:3 photo is seen at 448x336, and any other with as many patches.
 _PATCHES = 32 * 24
-_MEAN, _DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _loading = threading.Lock()
 
 

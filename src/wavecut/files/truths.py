@@ -37,7 +37,7 @@ def read_labels(path: str | os.PathLike[str], *, image: str | None = None) -> np
     """Read labels from PNG, TIFF, `.npy`, BSDS `.mat`, COCO JSON or labelme JSON.
 
     Grey values and palette indices are kept. In a colour-coded file, 0 is what is transparent,
-    or else the commoner of black and white, and the other colours count from 1. Drawn objects count from 1 too.
+    or else the commoner of black and white. Other colours count from 1, and so do drawn objects.
 
     Parameters
     ----------

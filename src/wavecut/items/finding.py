@@ -12,15 +12,15 @@ from wavecut.regions.agglomeration import History, Scene, agglomerate
 from wavecut.regions.learned import deep_means, logistic
 from wavecut.regions.scenes import Pooler, describe_scene
 
-SUPERPIXELS = 600
+SUPERPIXELS = 1000
 #: No item is under this share of the image.
 CRUMB = 0.001
 #: Each piece of food is offered to this many of the nearest others, across the gap.
 BRIDGES = 4
 _BRIDGE_LENGTH = 1e-4
 # Set on photos left out of the train folders.
-#: An item is kept if its mean chance of being food is this, or less for a large one.
-LEAST_CHANCE = 0.8
+#: An item is kept if its mean chance of being food is this; under `SURE_SIZE` it must be more.
+LEAST_CHANCE = 0.62
 SURE_SIZE = 0.02
 
 

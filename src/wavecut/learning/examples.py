@@ -17,7 +17,7 @@ class Truth(NamedTuple):
     has_background: bool
 
     def sameness(self, one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For rows of counts: the chance that a pixel of each is in one segment, and how well that is known."""
+        """For rows of counts: the chance that their pixels share a segment, and how sure that is."""
         one, other = (
             each / np.maximum(each.sum(axis=-1, keepdims=True), 1) for each in (one, other)
         )

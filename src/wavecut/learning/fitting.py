@@ -33,13 +33,9 @@ def descend(
 
 def by_border_strength(width: int) -> Network:
     """A network to start from, which merges across the weakest border."""
-    first, second, last = (
-        np.zeros((width + 1, 1), np.float32),
-        np.float32([[1], [0]]),
-        np.float32([[1], [-9]]),
-    )
+    first = np.zeros((width + 1, 1), np.float32)
     first[1], first[-1] = 1, 8
-    return Network(first, second, last)
+    return Network(first, np.array([[1], [0]], np.float32), np.array([[1], [-9]], np.float32))
 
 
 def fit_network(
@@ -60,11 +56,8 @@ def fit_network(
             chances = np.minimum(weights / 0.2, 1)
             kept = rng.random(len(weights)) < chances
             gathered.append((questions.features[kept], differ[kept], weights[kept] / chances[kept]))
-        network = fit_to(
-            *(np.concatenate(column, dtype=np.float32) for column in zip(*gathered, strict=True)),
-            start,
-            steps,
-        )
+        features, differ, weights = map(np.concatenate, zip(*gathered, strict=True))
+        network = fit_to(features, differ, weights, start, steps)
     return network
 
 
@@ -91,7 +84,7 @@ def fit_to(
         ]
     tensors = [torch.tensor(layer, dtype=torch.float32, requires_grad=True) for layer in layers]
     data = [
-        torch.from_numpy(each)
+        torch.from_numpy(each.astype(np.float32))
         for each in ((features - mean) / deviation, chances, weights / weights.mean())
     ]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wavecut.base.contours import contours, near
-from wavecut.base.jit import read_only
+from wavecut.base.jit import at, kernel, read_only
 from wavecut.base.runs import Runs
 from wavecut.inputs.images import as_values
 from wavecut.inputs.labels import as_labels
@@ -14,6 +14,7 @@ from wavecut.metrics.table import aligned, table_of
 
 #: A contour pixel is found if another lies within this many pixels.
 TOLERANCE = 2
+_BLOCK = 128
 
 
 def superpixel_scores(labels: Any, truths: Any) -> dict[str, float]:
@@ -51,8 +52,21 @@ def superpixel_scores(labels: Any, truths: Any) -> dict[str, float]:
 
 
 def _share(found: np.ndarray, wanted: np.ndarray) -> float:
-    total = np.count_nonzero(wanted)
-    return np.count_nonzero(found & wanted) / total if total else 1.0
+    hits, total = _count(found.ravel().view(np.uint8), wanted.ravel().view(np.uint8))
+    return hits / total if total else 1.0
+
+
+@kernel
+def _count(found: np.ndarray, wanted: np.ndarray) -> tuple[int, int]:
+    """Counts of up to 255 fit in bytes, of which a vector holds the most."""
+    hits = total = 0
+    for start in range(0, wanted.size, _BLOCK):
+        some_hits = some = np.uint8(0)
+        for index in range(min(_BLOCK, wanted.size - start)):
+            some_hits = np.uint8(some_hits + (found[at(start + index)] & wanted[at(start + index)]))
+            some = np.uint8(some + wanted[at(start + index)])
+        hits, total = hits + int(some_hits), total + int(some)
+    return hits, total
 
 
 def compactness(labels: Any) -> float:

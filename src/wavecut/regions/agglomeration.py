@@ -88,7 +88,7 @@ def agglomerate(
     made, asked = _agglomerate(
         scene, network, float(speck), history, questions, hidden, logits, slots
     )
-    history = History(*(column[:made] for column in history[:2]), history.initial)
+    history = History(history.merges[:made], history.logits[:made], history.initial)
     return history, Questions(*(column[: min(asked, room)] for column in questions))
 
 

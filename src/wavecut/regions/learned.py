@@ -30,7 +30,7 @@ class Model(NamedTuple):
 
     def save(self, path: os.PathLike[str]) -> None:
         extra = {} if self.projection is None else {"projection": self.projection}
-        np.savez(path, **self.network._asdict(), **extra)
+        np.savez(path, allow_pickle=False, **self.network._asdict(), **extra)
 
 
 @functools.cache

@@ -74,12 +74,13 @@ export class Sheet {
     });
     const lines = Uint32Array.from(this.owners, (item) => pack(item ? colourOf(item) : [0, 0, 0], 255));
     const { atoms, sides, owners, parts } = this;
+    const thick = Math.max(this.width, this.height) > 900 ? 1 : 0;
     const pixels = new Uint32Array(this.marks.data.buffer);
     for (let pixel = 0; pixel < atoms.length; pixel++) pixels[pixel] = fills[atoms[pixel]];
     for (let side = 0; side < sides.length; side += 2) {
       const here = sides[side], there = sides[side + 1], one = atoms[here], other = atoms[there];
       if (owners[one] !== owners[other]) {
-        pixels[here] = lines[owners[one] ? one : other];
+        pixels[here] = pixels[here - (there - here) * thick] = lines[owners[one] ? one : other];
         pixels[there] = lines[owners[other] ? other : one];
       } else if (showParts && parts[one] !== parts[other]) {
         pixels[here] = 0xa0ffffff;

@@ -1,0 +1,85 @@
+"""Fit the model of `wavecut.foods`, into the package, with the code that `wavecut train` uses.
+
+`meal_marks.json` is model-labelled: a language model looked at the numbered regions of each photo
+in `food/meals-train` and grouped them into foods. For each food it has a (row, column) point in
+each of its superpixels. Three photos that could not be marked clearly are left out.
+"""
+
+import argparse
+import itertools
+import json
+from pathlib import Path
+
+import dishes
+import numpy as np
+import torch
+from regions import View, bsds_views, name_of, patches_of, raster_of, tray_views
+
+import wavecut
+from wavecut.api.meals import sight_of
+from wavecut.learning.examples import truth_for
+from wavecut.learning.items import Example, fit_model
+from wavecut.regions.learned import shipped_model
+
+HERE = Path(__file__).parent
+HEAPS_PER_MEAL = 3
+#: The count that the marks were made on.
+SUPERPIXELS = 600
+#: Added to the logits of "food" and "different foods": the best on train photos that were left out.
+FOOD_BIAS, MERGE_BIAS = 0.15, -0.8
+
+
+def marked_meals(data):
+    """(path, image, mask): a food is the superpixels that hold its points."""
+    for name, foods in json.loads((HERE / "meal_marks.json").read_text()).items():
+        image = wavecut.read_image(path := data / "food/meals-train/images" / name)
+        superpixels = wavecut.superpixels(image, SUPERPIXELS, edges=True)
+        items = np.zeros(SUPERPIXELS + 1, np.int32)
+        for number, points in enumerate(foods, 1):
+            items[superpixels[tuple(np.transpose(points))]] = number
+        yield path, image, items[superpixels]
+
+
+def meal_views(data):
+    """Each meal, variations of it, and an empty part of it and of a tray."""
+    meals, trays = list(marked_meals(data)), dishes.read_set(data / "food/trays/train")
+    rng = np.random.default_rng(0)
+    for path, image, mask in meals:
+        name = name_of(path, data)
+        yield View(name, image, mask[None], True)
+        for index in range(HEAPS_PER_MEAL):
+            varied, varied_mask = dishes.heaped(image, mask, trays if index else meals, rng)
+            yield View(f"{name}_heaped{index}", varied, varied_mask[None], True)
+        for kind, source in enumerate([(image, mask), trays[rng.integers(len(trays))][1:]]):
+            if (crop := dishes.empty_crop(*source, rng)) is not None:
+                yield View(f"{name}_empty{kind}", crop, np.zeros((1, *crop.shape[:2]), int), True)
+
+
+def examples(data, cache, projection):
+    scenery = (
+        view._replace(truths=np.zeros_like(view.truths[:1]))
+        for view in bsds_views(data)
+        if not view.mirrored
+    )
+    for view in itertools.chain(meal_views(data), tray_views(data), scenery):
+        sight = sight_of(raster_of(view), projection, 1, patches_of(view, cache))
+        yield view.name, Example(sight, truth_for(sight.superpixels, view.truths, True))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with bsds500/ and food/")
+    parser.add_argument(
+        "--cache", type=Path, default=Path(".dino_cache"), help="for DINOv2's features"
+    )
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    projection = shipped_model("deep").projection
+    model = fit_model(
+        [example for _, example in examples(arguments.data, arguments.cache, projection)],
+        projection,
+        None,
+    )
+    model.classifier.last[-1] += FOOD_BIAS
+    model.merger.last[-1] += MERGE_BIAS
+    model.save(HERE.parent / "src/wavecut/models/foods.npz")
