@@ -6,6 +6,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -16,8 +17,11 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, photo):
     monkeypatch.chdir(tmp_path)
+    if "wavecut.foods(" in page.read_text():
+        pytest.importorskip("transformers")
+    Image.fromarray(photo).save("meal.jpg")
     names = {}
     for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         if all(

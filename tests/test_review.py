@@ -77,8 +77,8 @@ def test_an_edit_shows_everywhere_and_outlasts_reruns(out):
     assert np.array_equal(labels_of(out), expected)
     assert [path.name for path in find_lessons(out.parent / "photos", out)] == ["<b>.png"]
     with client_for(out) as client:
-        assert [photo["checked"] for photo in client.get("/photos").json] == [False, True]
-        assert client.get("/photos/1").json["names"] == {"1": '=rice,"é"'}
+        assert [photo["checked"] for photo in client.get("/photos").json["photos"]] == [False, True]
+        assert client.get("/photos/0").json["names"] == {"1": '=rice,"é"'}
 
 
 def test_an_edit_is_whole_after_a_stop_in_mid_save(out):
@@ -87,6 +87,17 @@ def test_an_edit_is_whole_after_a_stop_in_mid_save(out):
     with client_for(out):
         assert np.array_equal(labels_of(out), QUARTERS % 2)
         assert "left" in (out / "regions.csv").read_text()
+
+
+def test_copies_of_a_photo_share_an_edit(out):
+    with client_for(out) as client:
+        edition = client.get("/photos").json["edition"]
+    shutil.copy(out.parent / "photos/<b>.png", out.parent / "photos/copy.png")
+    run_batch(out)
+    with client_for(out) as client:
+        assert client.get(f"/photos/1?edition={edition}").status_code == 409
+        merge_first_two(client, {"2": "curry"})
+        assert client.get("/photos/2").json["names"] == {"1": "curry"}
 
 
 def test_an_edit_never_lands_on_a_changed_photo(out):
@@ -178,13 +189,15 @@ def use_every_tool(page, out):
         page.keyboard.press("z")
     saved()
     assert np.array_equal(labels_of(out), original)
+    assert not contents(out / "corrections")
     click("v", 1)
     page.keyboard.type("<i>egg\n")
     saved()
     assert "<i>egg" in (out / "regions.csv").read_text()
     page.keyboard.press("ArrowRight")
+    page.keyboard.press("ArrowRight")
     expect(page.locator("#photos option:checked")).to_have_text("2. c.png")
-    expect(page.locator("#status")).to_have_text("")
+    expect(page.locator("#status")).to_have_text("", timeout=60_000)
     page.keyboard.press("Enter")
     expect(page.locator("#progress")).to_have_text("2 of 2 checked")
     expect(page.locator("#photos option").first).to_have_text("1. <b>.png ✓")

@@ -1,7 +1,8 @@
-"""More varied dishes from the food trays, in which foods seldom touch."""
+"""More varied dishes than the train folders hold: foods that touch, soups and smears."""
 
 import numpy as np
 from PIL import Image, ImageEnhance
+from scipy import ndimage
 
 import wavecut
 
@@ -64,3 +65,62 @@ def empty_crop(image, mask, rng, side=130):
         if not mask[max(top - 8, 0) : top + side + 8, max(left - 8, 0) : left + side + 8].any():
             return image[top : top + side, left : left + side]
     return None
+
+
+def _food_texture(donors, shape, rng):
+    """The middle of some food, mirrored to fill `shape`."""
+    while True:
+        _, image, mask = donors[rng.integers(len(donors))]
+        depth = ndimage.distance_transform_cdt(np.pad(mask > 0, 1))[1:-1, 1:-1]
+        if (reach := depth.max() - 1) >= 20:
+            y, x = np.unravel_index(depth.argmax(), depth.shape)
+            patch = image[y - reach : y + reach, x - reach : x + reach]
+            return np.pad(patch, [(0, length) for length in shape] + [(0, 0)], "symmetric")[
+                : shape[0], : shape[1]
+            ]
+
+
+def _clouds(shape, size, rng):
+    field = ndimage.gaussian_filter(rng.normal(size=shape), size)
+    return field / field.std()
+
+
+def _free_place(mask, rng):
+    """Each pixel's offset from a point near the middle that is clear of food, and that clearance."""
+    clearance = ndimage.distance_transform_edt(np.pad(mask == 0, 1))[1:-1, 1:-1]
+    points = (rng.uniform(0.2, 0.75, (30, 2)) * mask.shape).astype(int)
+    centre = points[clearance[tuple(points.T)].argmax()]
+    return np.indices(mask.shape) - centre[:, None, None], max(clearance[tuple(centre)], 50)
+
+
+def with_soup(image, mask, donors, rng):
+    """With a pool of cloudy liquid, in which some food shows faintly and a few bits float."""
+    offsets, clearance = _free_place(mask, rng)
+    radii, power = rng.uniform(0.6, 1, (2, 1, 1)) * min(clearance, 120), rng.uniform(2, 6)
+    pool = ((np.abs(offsets / radii) ** power).sum(axis=0) < 1) & (mask == 0)
+    sunk = ndimage.gaussian_filter(_food_texture(donors, mask.shape, rng) * 1.0, (1, 1, 0))
+    grey, tint = rng.uniform(0.6, 1) * np.median(image[pool]), rng.uniform(0, 1) ** 2
+    liquid = grey * (1 + tint * np.array([0.15, -0.1, -0.5])) + rng.uniform(0.25, 0.7) * (
+        sunk - sunk.mean(axis=(0, 1))
+    )
+    bits = (_clouds(mask.shape, rng.uniform(2, 5), rng) - rng.uniform(1.6, 2.6)).clip(0, 0.3)[
+        ..., None
+    ] * 2.5
+    liquid += bits * (_food_texture(donors, mask.shape, rng) - liquid)
+    cover = ndimage.gaussian_filter(pool * 1.0, 1.5)[..., None]
+    return (image + cover * (liquid - image)).clip(0, 255).astype(np.uint8), np.where(
+        pool, mask.max() + 1, mask
+    )
+
+
+def with_smear(image, mask, rng):
+    """With what a sauce leaves on an emptied dish, which is no food."""
+    offsets, clearance = _free_place(mask, rng)
+    streaks = _clouds(mask.shape, rng.uniform(2, 12, 2), rng) + 0.7 * _clouds(mask.shape, 1.2, rng)
+    film = (
+        streaks + rng.uniform(0.3, 1.3) - 2.5 * (np.hypot(*offsets) / min(clearance, 110)) ** 2
+    ).clip(0, 1.5)
+    sauce = np.array([[0.85, 0.35, 0.15], [0.6, 0.4, 0.2], [0.55, 0.6, 0.2]])[
+        rng.choice(3, p=[0.6, 0.25, 0.15])
+    ]
+    return (image * sauce ** (film * (mask == 0))[..., None]).astype(np.uint8)

@@ -25,8 +25,8 @@ HERE = Path(__file__).parent
 HEAPS_PER_MEAL = 3
 #: The count that the marks were made on.
 SUPERPIXELS = 600
-#: Added to the logits of "food" and "different foods": the best on train photos that were left out.
-FOOD_BIAS, MERGE_BIAS = 0.15, -0.8
+#: Added to the logit of "different foods": the best on train photos that were left out.
+MERGE_BIAS = -0.8
 
 
 def marked_meals(data):
@@ -55,13 +55,35 @@ def meal_views(data):
                 yield View(f"{name}_empty{kind}", crop, np.zeros((1, *crop.shape[:2]), int), True)
 
 
+def served_views(data):
+    """The meals' foods on the trays, or a tray would be known to hold only its own few dishes."""
+    meals, trays = list(marked_meals(data)), dishes.read_set(data / "food/trays/train")
+    halved = [(path, image[::2, ::2], mask[::2, ::2]) for path, image, mask in meals]
+    rng = np.random.default_rng(1)
+    for path, image, mask in trays[::2]:
+        image, mask = dishes.heaped(image, mask, halved, rng)
+        yield View(f"{name_of(path, data)}_served", image, mask[None], True)
+
+
+def liquid_views(data):
+    trays, rng = dishes.read_set(data / "food/trays/train"), np.random.default_rng(2)
+    for index, (path, image, mask) in enumerate([*trays[1::3], *marked_meals(data)]):
+        if "trays" in path.parts and index % 4:
+            image, mask = dishes.with_soup(image, mask, trays, rng)
+        else:
+            image = dishes.with_smear(image, mask, rng)
+        yield View(f"{name_of(path, data)}_liquid", image, mask[None], True)
+
+
 def examples(data, cache, projection):
     scenery = (
         view._replace(truths=np.zeros_like(view.truths[:1]))
         for view in bsds_views(data)
         if not view.mirrored
     )
-    for view in itertools.chain(meal_views(data), tray_views(data), scenery):
+    for view in itertools.chain(
+        meal_views(data), served_views(data), liquid_views(data), tray_views(data), scenery
+    ):
         sight = sight_of(raster_of(view), projection, 1, patches_of(view, cache))
         yield view.name, Example(sight, truth_for(sight.superpixels, view.truths, True))
 
@@ -80,6 +102,5 @@ if __name__ == "__main__":
         projection,
         None,
     )
-    model.classifier.last[-1] += FOOD_BIAS
     model.merger.last[-1] += MERGE_BIAS
     model.save(HERE.parent / "src/wavecut/models/foods.npz")

@@ -49,6 +49,10 @@ def save(root: Path, digest: str, correction: Correction) -> None:
         )
 
 
+def remove(root: Path, digest: str) -> None:
+    _path(root, digest).unlink(missing_ok=True)
+
+
 def load(root: Path, digest: str, shape: tuple[int, ...]) -> Correction:
     path = _path(root, digest)
     with reading(path), np.load(path) as arrays:

@@ -83,6 +83,7 @@ def train(
     """Fit the model of foods to your own masks. Needs the deep extra."""
     with plain_errors():
         from wavecut.batch.lessons import find_lessons
+        from wavecut.batch.photos import MARKER
 
         if out.exists() and not overwrite:
             raise ValueError(f"{out} exists: choose another name, or add --overwrite")
@@ -110,4 +111,10 @@ def train(
             model = wavecut.train(photos(), truths(), start=start)
         model.save(out)
     print(f"held-out object F: {model.before:.3f} before, {model.after:.3f} after")
+    if (masks / MARKER).is_dir():
+        say("the first score is inflated where these masks are the starting model's own results")
+    elif model.after is not None and model.before is not None and model.after < model.before:
+        say(
+            "training lowered the score: with these photos, the starting model may serve you better"
+        )
     say(f"trained on {len(lessons)} photos; use it with wavecut foods --model {out}")

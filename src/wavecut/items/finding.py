@@ -20,7 +20,7 @@ BRIDGES = 4
 _BRIDGE_LENGTH = 1e-4
 # Set on photos left out of the train folders.
 #: An item is kept if its mean chance of being food is this; under `SURE_SIZE` it must be more.
-LEAST_CHANCE = 0.62
+LEAST_CHANCE = 0.67
 SURE_SIZE = 0.02
 
 

@@ -16,8 +16,10 @@ from wavecut.metrics.table import Table
 
 #: One photo in this many is held out.
 _HELD_OUT = 4
-#: Features are dropped at random, or a few dishes would be learned by heart.
-_DROPOUT = 0.3
+_CLASSIFIER_STEPS = 2000
+#: Most features are dropped at random, or a few dishes would be learned by heart. It was set by
+#: training on the trays and scoring on the meals, and the other way round.
+_DROPOUT = 0.75
 
 
 class Example(NamedTuple):
@@ -39,7 +41,7 @@ def fit_model(
         np.concatenate(shares),
         sizes,
         start.classifier if start else None,
-        steps,
+        _CLASSIFIER_STEPS,
         _DROPOUT,
     )
     scenes = [

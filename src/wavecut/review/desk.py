@@ -10,7 +10,7 @@ import wavecut
 from wavecut.batch import corrections
 from wavecut.batch.folder import Entry, OutputFolder
 from wavecut.batch.photos import Photo
-from wavecut.batch.results import save_result
+from wavecut.batch.results import Result, save_result
 from wavecut.batch.tables import write_summaries
 from wavecut.batch.work import corrected, digest_of, read_photo
 from wavecut.review.sheet import Sheet
@@ -24,38 +24,42 @@ class StaleSheetError(Exception):
 
 def _confidence(entry: Entry) -> float | None:
     """That of the least sure item. A meal photo with none is the most doubtful of all."""
-    return min(
-        (item["confidence"] for item in entry["items"]), default=None if entry["regions"] else 0
-    )
+    sureness = (item["confidence"] for item in entry["items"])
+    return min(sureness, default=None if entry["regions"] else 0)
 
 
 class Desk:
-    """Photos are known by their place in the order of review, so no request ever names a file."""
+    """Photos are known by their place in the order of names, so no request ever names a file."""
 
     def __init__(self, folder: OutputFolder) -> None:
         self._folder, self._lock = folder, threading.Lock()
-        self._sheets: dict[int, tuple[str, Sheet]] = {}
+        self._sheets: dict[int, tuple[str, Sheet, Entry]] = {}
         flat = [entry for entry in folder.entries() if len(entry["shape"]) == 2]
         if not flat:
             raise ValueError(f"{folder.root} holds no photo to review")
+        self._names = [entry["name"] for entry in flat]
+        self._digests = [entry["sha256"] for entry in flat]
+        #: Tells a page that outlived its server whether the numbers still mean the same photos.
+        self.edition = uuid.uuid5(uuid.NAMESPACE_OID, ascii([self._names, self._digests])).hex
         # A stop may have come after a correction was saved, but before the files made from it.
         for entry in flat:
             if self._revision(entry) not in ("", entry["correction"]):
                 with contextlib.suppress(ValueError):  # Opening the photo will say why.
-                    self._publish(entry, self._read(entry))
+                    self._publish(entry, corrected(self._read(entry), folder, entry["sha256"]))
         self._summarise()
-        flat.sort(key=lambda entry: (bool(self._revision(entry)), _confidence(entry) or 0))
-        self._names = [entry["name"] for entry in flat]
 
     def photos(self) -> list[dict[str, Any]]:
-        return [
+        """Those that are not checked come first, the least confident first."""
+        photos: list[dict[str, Any]] = [
             {
+                "id": index,
                 "title": entry["image"],
                 "confidence": _confidence(entry),
                 "checked": bool(entry["correction"]),
             }
-            for entry in map(self._entry, range(len(self._names)))
+            for index, entry in enumerate(map(self._entry, range(len(self._names))))
         ]
+        return sorted(photos, key=lambda photo: (photo["checked"], photo["confidence"] or 0))
 
     def open(self, index: int) -> dict[str, Any]:
         """A photo for the page, with the token that its edits must carry."""
@@ -65,29 +69,55 @@ class Desk:
             labels = wavecut.read_labels(self._folder.root / entry["labels"])
             if labels.shape != image.shape[:2]:
                 raise ValueError(f"{entry['labels']} does not fit its photo")
-            sheet, token = (
-                Sheet(image, labels, [item["name"] for item in entry["items"]]),
-                uuid.uuid4().hex,
-            )
-            self._sheets.pop(index, None)
-            self._sheets = dict([*self._sheets.items(), (index, (token, sheet))][-_OPEN_SHEETS:])
-        confidence = {number: item["confidence"] for number, item in enumerate(entry["items"], 1)}
+            sheet = Sheet(image, labels, [item["name"] for item in entry["items"]])
+            self._close_copies(index)
+            self._sheets[index] = (token := uuid.uuid4().hex), sheet, entry
+            self._sheets = dict(list(self._sheets.items())[-_OPEN_SHEETS:])
+        sureness = (
+            {}
+            if entry["correction"]
+            else dict(enumerate((item["confidence"] for item in entry["items"]), 1))
+        )
         return {
             "token": token,
-            "confidence": {} if entry["correction"] else confidence,
+            "checked": bool(entry["correction"]),
+            "confidence": sureness,
             **sheet.for_page(),
         }
 
-    def save(self, index: int, token: str, owners: Any, names: Any) -> None:
-        """The correction is safe first; the other files follow from it."""
+    def save(self, index: int, token: str, owners: Any, names: Any, checked: bool) -> None:
+        """The correction is safe first; the other files follow from it, for each copy of the photo.
+
+        If not `checked`, all edits were undone, and the photo goes back to how it was opened.
+        """
         with self._lock:
-            entry = self._entry(index)
-            current, sheet = self._sheets.get(index, ("", None))
-            if sheet is None or token != current:
+            if token != self._sheets.get(index, (None,))[0]:
                 raise StaleSheetError
-            corrections.save(self._folder.root, entry["sha256"], sheet.correction(owners, names))
-            self._publish(entry, sheet.image)
+            _, sheet, opened = self._sheets[index]
+            root, digest = self._folder.root, opened["sha256"]
+            if checked or opened["correction"]:
+                corrections.save(root, digest, sheet.correction(owners, names))
+                result = corrected(sheet.image, self._folder, digest)
+            else:
+                corrections.remove(root, digest)
+                result = Result(
+                    sheet.image,
+                    sheet.original(),
+                    {},
+                    [item["confidence"] for item in opened["items"]],
+                )
+            for copy in self._copies(index):
+                self._publish(self._entry(copy), result)
             self._summarise()
+
+    def _copies(self, index: int) -> list[int]:
+        return [
+            other for other, digest in enumerate(self._digests) if digest == self._digests[index]
+        ]
+
+    def _close_copies(self, index: int) -> None:
+        for copy in self._copies(index):
+            self._sheets.pop(copy, None)
 
     def _entry(self, index: int) -> Entry:
         entry = self._folder.entry(self._names[index])
@@ -105,15 +135,9 @@ class Desk:
             )
         return read_photo(path, self._folder.settings)
 
-    def _publish(self, entry: Entry, image: Any) -> None:
-        photo, digest = Photo(Path(entry["path"]), entry["image"], entry["name"]), entry["sha256"]
-        save_result(
-            photo,
-            digest,
-            self._revision(entry),
-            corrected(image, self._folder, digest),
-            self._folder,
-        )
+    def _publish(self, entry: Entry, result: Result) -> None:
+        photo = Photo(Path(entry["path"]), entry["image"], entry["name"])
+        save_result(photo, entry["sha256"], self._revision(entry), result, self._folder)
 
     def _summarise(self) -> None:
         write_summaries(self._folder, (self._folder.root / "coco.json").exists())

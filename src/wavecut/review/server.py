@@ -38,10 +38,12 @@ def create_app(desk: Desk) -> flask.Flask:
 
     @app.get("/photos")
     def photos() -> Any:
-        return desk.photos()
+        return {"edition": desk.edition, "photos": desk.photos()}
 
     @app.get("/photos/<int:index>")
     def open_photo(index: int) -> Any:
+        if flask.request.args.get("edition", desk.edition) != desk.edition:
+            raise StaleSheetError
         return desk.open(index)
 
     @app.put("/photos/<int:index>")
@@ -49,10 +51,16 @@ def create_app(desk: Desk) -> flask.Flask:
         edit = flask.request.get_json()
         if not isinstance(edit, dict):
             flask.abort(400)
-        desk.save(index, edit.get("token", ""), edit.get("owners"), edit.get("names"))
+        desk.save(
+            index,
+            edit.get("token", ""),
+            edit.get("owners"),
+            edit.get("names"),
+            edit.get("checked") is not False,
+        )
         return {}
 
-    stale = "this photo was opened again since, in another tab or after a restart: reload the page"
+    stale = "another tab has opened this photo, or the server was restarted: reload the page"
     app.register_error_handler(StaleSheetError, lambda _: ({"error": stale}, 409))
     app.register_error_handler(IndexError, lambda _: ({"error": "there is no such photo"}, 404))
     app.register_error_handler(ValueError, lambda error: ({"error": str(error)}, 400))

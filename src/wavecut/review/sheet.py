@@ -53,6 +53,10 @@ class Sheet:
             "levels": self._tree.levels.tolist(),
         }
 
+    def original(self) -> np.ndarray:
+        """The labels that it was opened with."""
+        return self._owners.astype(np.int32)[self._atoms]
+
     def correction(self, owners: Any, names: Any) -> Correction:
         """From an item number for each atom, and names by item number. Gaps in the numbers close."""
         numbers = np.asarray(owners)

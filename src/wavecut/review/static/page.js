@@ -4,8 +4,8 @@ import { Sheet, colourOf } from "./sheet.js";
 
 const $ = (id) => document.getElementById(id);
 const canvas = $("canvas");
-let photos, sheet, tool, selected = 0, pointed = null, shift = false, bare = false;
-let saving = Promise.resolve(), unsaved = null, opening = 0;
+let edition, photos, sheet, tool, selected = 0, pointed = null, shift = false, bare = false;
+let saving = Promise.resolve(), unsaved = null, saves = 0, opening = 0;
 
 const sameItem = (atom) => (other) => sheet.owners[atom] > 0 && sheet.owners[other] === sheet.owners[atom];
 const samePart = (atom) => (other) => sheet.parts[atom] > 0 && sheet.parts[other] === sheet.parts[atom];
@@ -40,31 +40,40 @@ async function call(path, options) {
 }
 
 function save() {
-  const edited = (unsaved = sheet);
+  const edited = (unsaved = sheet), turn = ++saves;
   status("Saving…");
   saving = saving.then(async () => {
     const { token, owners, names } = edited;
-    if (unsaved !== edited) return;
+    const checked = edited.checked || edited.past.length > 0;
+    if (turn !== saves) return;
     const headers = { "Content-Type": "application/json" };
-    await call(`/photos/${edited.index}`, { method: "PUT", headers, body: JSON.stringify({ token, owners, names }) });
-    if (edited.owners !== owners || edited.names !== names) return; // A later save is waiting.
+    await call(`/photos/${photos[edited.index].id}`, { method: "PUT", headers, body: JSON.stringify({ token, owners, names, checked }) });
+    if (turn !== saves) return; // A later save is waiting.
     unsaved = null;
-    photos[edited.index].checked = true;
+    photos[edited.index].checked = checked;
     showPhoto(edited.index);
     status("Saved");
   }).catch((error) => status(`Not saved: ${error.message}`, true));
 }
 
 async function open(index) {
+  if (!photos[index]) return;
   const turn = ++opening;
-  await saving;
-  if (unsaved && !confirm("Your last edit is not saved. Leave it behind?")) index = -1;
-  if (!photos[index] || turn !== opening) return void ($("photos").value = sheet?.index ?? $("photos").value);
-  [sheet, unsaved, selected, pointed] = [null, null, 0, null];
   $("photos").value = index;
+  for (let seen = -1; seen !== saves; ) {
+    seen = saves;
+    await saving;
+  }
+  if (turn !== opening) return;
+  if (unsaved && !confirm("Your last edit is not saved. Leave it behind?")) {
+    $("photos").value = sheet.index;
+    return;
+  }
+  [sheet, unsaved, selected, pointed] = [null, null, 0, null];
+  showAll();
   status("Loading…");
   try {
-    const data = await call(`/photos/${index}`);
+    const data = await call(`/photos/${photos[index].id}?edition=${edition}`);
     const photo = Object.assign(new Image(), { src: data.photo });
     await photo.decode();
     if (turn !== opening) return;
@@ -73,6 +82,7 @@ async function open(index) {
     sheet.cut($("level").valueAsNumber);
     status("");
   } catch (error) {
+    if (turn !== opening) return;
     canvas.width = 0;
     status(error.message, true);
   }
@@ -191,7 +201,9 @@ $("photos").onchange = () => {
   open($("photos").selectedIndex);
 };
 $("accept").onclick = () => {
-  if (sheet) save();
+  if (!sheet) return;
+  sheet.checked = true;
+  save();
   step(1);
 };
 $("undo").onclick = () => {
@@ -230,7 +242,7 @@ onkeydown = onkeyup = (event) => {
 onbeforeunload = (event) => void (unsaved && event.preventDefault());
 
 $("tools").firstElementChild.click();
-photos = await call("/photos");
+({ edition, photos } = await call("/photos"));
 $("photos").append(...photos.map((_, index) => new Option("", index)));
 photos.forEach((_, index) => showPhoto(index));
 open(0);
