@@ -85,19 +85,14 @@ def _clouds(shape, size, rng):
     return field / field.std()
 
 
-def _free_place(mask, rng):
-    """Each pixel's offset from a point near the middle that is clear of food, and that clearance."""
-    clearance = ndimage.distance_transform_edt(np.pad(mask == 0, 1))[1:-1, 1:-1]
-    points = (rng.uniform(0.2, 0.75, (30, 2)) * mask.shape).astype(int)
-    centre = points[clearance[tuple(points.T)].argmax()]
-    return np.indices(mask.shape) - centre[:, None, None], max(clearance[tuple(centre)], 50)
-
-
 def with_soup(image, mask, donors, rng):
-    """With a pool of cloudy liquid, in which some food shows faintly and a few bits float."""
-    offsets, clearance = _free_place(mask, rng)
-    radii, power = rng.uniform(0.6, 1, (2, 1, 1)) * min(clearance, 120), rng.uniform(2, 6)
-    pool = ((np.abs(offsets / radii) ** power).sum(axis=0) < 1) & (mask == 0)
+    """With the largest food drowned in cloudy liquid, in which a few bits float."""
+    drowned = np.bincount(mask.ravel(), minlength=2)[1:].argmax() + 1
+    places = np.argwhere(mask == drowned)
+    offsets = np.indices(mask.shape) - places.mean(axis=0)[:, None, None]
+    radii = (2.1 * places.std(axis=0)).clip(50, 115)[:, None, None]
+    pool = (np.abs(offsets / radii) ** rng.uniform(2, 6)).sum(axis=0) < 1
+    pool = pool & (mask == 0) | (mask == drowned)
     sunk = ndimage.gaussian_filter(_food_texture(donors, mask.shape, rng) * 1.0, (1, 1, 0))
     grey, tint = rng.uniform(0.6, 1) * np.median(image[pool]), rng.uniform(0, 1) ** 2
     liquid = grey * (1 + tint * np.array([0.15, -0.1, -0.5])) + rng.uniform(0.25, 0.7) * (
@@ -109,16 +104,18 @@ def with_soup(image, mask, donors, rng):
     liquid += bits * (_food_texture(donors, mask.shape, rng) - liquid)
     cover = ndimage.gaussian_filter(pool * 1.0, 1.5)[..., None]
     return (image + cover * (liquid - image)).clip(0, 255).astype(np.uint8), np.where(
-        pool, mask.max() + 1, mask
+        pool, drowned, mask
     )
 
 
 def with_smear(image, mask, rng):
     """With what a sauce leaves on an emptied dish, which is no food."""
-    offsets, clearance = _free_place(mask, rng)
+    points = (rng.uniform(0.25, 0.7, (30, 2)) * mask.shape).astype(int)
+    centre = points[ndimage.distance_transform_edt(mask == 0)[tuple(points.T)].argmax()]
+    offsets = np.indices(mask.shape) - centre[:, None, None]
     streaks = _clouds(mask.shape, rng.uniform(2, 12, 2), rng) + 0.7 * _clouds(mask.shape, 1.2, rng)
     film = (
-        streaks + rng.uniform(0.3, 1.3) - 2.5 * (np.hypot(*offsets) / min(clearance, 110)) ** 2
+        streaks + rng.uniform(0.5, 1.8) - 2.5 * (np.hypot(*offsets) / rng.uniform(70, 140)) ** 2
     ).clip(0, 1.5)
     sauce = np.array([[0.85, 0.35, 0.15], [0.6, 0.4, 0.2], [0.55, 0.6, 0.2]])[
         rng.choice(3, p=[0.6, 0.25, 0.15])

@@ -68,7 +68,7 @@ def served_views(data):
 def liquid_views(data):
     trays, rng = dishes.read_set(data / "food/trays/train"), np.random.default_rng(2)
     for index, (path, image, mask) in enumerate([*trays[1::3], *marked_meals(data)]):
-        if "trays" in path.parts and index % 4:
+        if "trays" in path.parts and index % 4 and mask.any():
             image, mask = dishes.with_soup(image, mask, trays, rng)
         else:
             image = dishes.with_smear(image, mask, rng)
