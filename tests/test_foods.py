@@ -86,13 +86,15 @@ def test_training_learns_other_objects(deep, tmp_path):
     words = command(*arguments).split()
     assert float(words[words.index("after") - 1]) >= float(words[words.index("before,") - 1]) + 0.15
     assert "exists" in command(*arguments, status=2)
-    image, truth = pebbles(10)
-    Image.fromarray(image).save(tmp_path / "new.png")
-    command(
-        "foods", tmp_path / "new.png", "--model", tmp_path / "pebbles.model", "-o", tmp_path / "out"
-    )
+    (new := tmp_path / "new").mkdir()
+    for seed in range(10, 14):
+        Image.fromarray(pebbles(seed)[0]).save(new / f"{seed}.png")
+    command("foods", new, "--model", tmp_path / "pebbles.model", "-o", tmp_path / "out")
+    found = {
+        seed: wavecut.read_labels(tmp_path / f"out/labels/{seed}.png") for seed in range(10, 14)
+    }
     assert (
-        metrics.food_scores(wavecut.read_labels(tmp_path / "out/labels/new.png"), truth)["f"] > 0.8
+        np.mean([metrics.food_scores(found[seed], pebbles(seed)[1])["f"] for seed in found]) > 0.85
     )
 
 
