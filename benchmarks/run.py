@@ -9,6 +9,7 @@ import meals
 import papers
 import scaling
 import superpixels
+import tiles
 
 SUITES = {
     suite.__name__: suite
@@ -18,6 +19,7 @@ SUITES = {
         *(learned.learned_speed, learned.learned_accuracy, learned.boundaries),
         *(meals.foods, meals.foods_speed, meals.training),
         *(scaling.sizes, scaling.kinds, commands.startup, commands.batch),
+        *(tiles.gigapixel, tiles.seams),
     )
 }
 

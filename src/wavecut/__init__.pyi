@@ -8,6 +8,7 @@ from .api.meals import train as train
 from .api.partitions import superpixels as superpixels
 from .api.published import fms as fms
 from .api.published import slic as slic
+from .files.images import open_image as open_image
 from .files.images import read_image as read_image
 from .files.labels import write_labels as write_labels
 from .files.matlab import read_hierarchy as read_hierarchy
@@ -18,5 +19,7 @@ from .pictures.network import draw_graph as draw_graph
 from .pictures.outlines import overlay as overlay
 from .regions.sncut import SNcut as SNcut
 from .regions.tree import Hierarchy as Hierarchy
+from .tiling.engines import LargeImage as LargeImage
+from .tiling.labels import TiledLabels as TiledLabels
 
 __version__: str

@@ -11,7 +11,7 @@ from wavecut.cues.pyramid import full_size
 from wavecut.cues.raster import Raster
 from wavecut.cues.texture import Texture, describe_texture
 from wavecut.inputs.counts import as_count, as_seeds
-from wavecut.inputs.images import as_array, as_raster, as_values
+from wavecut.inputs.images import as_array, as_raster, as_values, check_covers
 from wavecut.partition.multiscale import multiscale_superpixels
 
 DEFAULT_COMPACTNESS = 10.0
@@ -21,6 +21,7 @@ def superpixels(
     image: Any,
     n_segments: int | None = None,
     *,
+    size: float | None = None,
     compactness: float = DEFAULT_COMPACTNESS,
     texture: float | Literal["auto"] = 0,
     edges: Any = False,
@@ -31,7 +32,7 @@ def superpixels(
     value_range: Sequence[float] | None = None,
     spacing: Sequence[float] | None = None,
     threads: int | None = None,
-) -> np.ndarray:
+) -> Any:
     """Divide an image into exactly `n_segments` connected superpixels.
 
     Fronts march over a small copy of the image, their regions merge down to the count, and the
@@ -41,8 +42,11 @@ def superpixels(
     ----------
     image : array-like or PIL image
         Grey, colour or many bands, of any real type; or a volume. Masked and NaN pixels get 0.
+        A Dask array or a `LargeImage` is worked on by tiles, and gives lazy labels.
     n_segments : int, optional
         The count. By default 400: fewer on a tiny image, more if the mask has more islands.
+    size : float, optional
+        Or the mean number of pixels in a superpixel.
     compactness : float
         Higher gives rounder superpixels, and lower follows colour more closely. It means the
         same for every type and range of input.
@@ -82,11 +86,41 @@ def superpixels(
     """
     weight = DEFAULT_COMPACTNESS / real_number("compactness", compactness, 1e-3, 1e6)
     threads = thread_count(threads)
+    if seeds is not None and size is not None:
+        raise ValueError("give seeds or size, not both")
+    if _is_large(image):
+        from wavecut.api.tiles import tiled_superpixels
+
+        _refuse(
+            "cannot be tiled: leave it out, or load the whole image", texture, edges, seeds, spacing
+        )
+        return tiled_superpixels(
+            image, n_segments, size, weight, mask, channel_axis, color, value_range, threads
+        )
     raster = as_raster(as_values(image, channel_axis, mask), color, value_range, spacing)
     points = None if seeds is None else as_seeds(seeds, n_segments, raster)
-    count = as_count(n_segments, raster) if points is None else len(points)
+    count = as_count(n_segments, raster, size=size) if points is None else len(points)
     cues = _texture(texture, raster, count, threads), _edges(edges, raster, threads)
     return multiscale_superpixels(raster, count, threads, points, weight, *cues)
+
+
+def _is_large(image: Any) -> bool:
+    """A Dask array, an xarray that holds one, or a `LargeImage`."""
+    return bool(getattr(image, "chunks", None)) and (
+        hasattr(image, "__dask_graph__") or hasattr(image, "maskable")
+    )
+
+
+def _refuse(why: str, texture: Any, edges: Any, seeds: Any, spacing: Any) -> None:
+    """The keywords that only the CPU has, on an image in memory."""
+    for name, value in {
+        "texture": texture,
+        "edges": edges,
+        "seeds": seeds,
+        "spacing": spacing,
+    }.items():
+        if value is not None and not (np.isscalar(value) and not value):
+            raise ValueError(f"{name} {why}")
 
 
 def _edges(edges: Any, raster: Raster, threads: int) -> Edges | None:
@@ -95,10 +129,7 @@ def _edges(edges: Any, raster: Raster, threads: int) -> Edges | None:
             raise ValueError("edges=True is for colour and grey photos: give other images a map")
         return learned_edges(raster, threads) if edges else None
     values = np.ma.filled(as_array("edges", edges), 0)
-    if values.shape != raster.shape:
-        raise ValueError(
-            f"edges has shape {values.shape}, but the image's pixels have shape {raster.shape}"
-        )
+    check_covers("edges", values.shape, raster.shape)
     values = values if raster.valid is None else np.where(raster.valid, values, 0)
     top = 255 if values.dtype == np.uint8 and values.max() > 1 else 1
     if not 0 <= values.min() <= values.max() <= top:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,13 +18,27 @@ def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
     A `durable` file, which could not be made again, reaches the disk first.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(UNFINISHED.replace("*", uuid.uuid4().hex))
+    unfinished = _unfinished(path)
     try:
         yield unfinished
         if durable:
             with unfinished.open("r+b") as file:
                 os.fsync(file.fileno())
+        if unfinished.is_dir():
+            remove(path)
         unfinished.replace(path)
     except BaseException:
-        unfinished.unlink(missing_ok=True)
+        remove(unfinished)
         raise
+
+
+def remove(path: Path) -> None:
+    """Delete a file, or the folder of a Zarr store, which is first moved so as to go all at once."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path.rename(_unfinished(path)), ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _unfinished(path: Path) -> Path:
+    return path.with_name(UNFINISHED.replace("*", uuid.uuid4().hex))

@@ -36,6 +36,12 @@ class Runs(NamedTuple):
         """The label array."""
         return self.labels.repeat(np.diff(self.bounds)).reshape(self.shape)
 
+    def paint_rows(self, start: int, stop: int) -> np.ndarray:
+        """`paint()[start:stop]` of an image, without painting it whole."""
+        first, last = self.rows[start], self.rows[stop]
+        lengths = np.diff(self.bounds[first : last + 1])
+        return self.labels[first:last].repeat(lengths).reshape(-1, self.shape[1])
+
     def sample(self, steps: tuple[int, ...]) -> np.ndarray:
         """`paint()[::down, ::across]` of an image, without painting it whole."""
         (down, across), width = steps, self.shape[1]

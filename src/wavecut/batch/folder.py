@@ -6,6 +6,7 @@ was interrupted never counts.
 
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 from collections import Counter
@@ -16,11 +17,13 @@ from typing import Any, TypedDict
 import filelock
 
 import wavecut
-from wavecut.base.atomic import UNFINISHED, replacing
+from wavecut.base.atomic import UNFINISHED, remove, replacing
 from wavecut.batch.photos import MARKER, RESULT_FOLDERS, Photo
 
 FORMAT = 1
 _SUMMARIES = ("manifest.json", "regions.csv", "coco.json")
+#: The table's cells for some regions, in three lists: plane, depth and means.
+Rows = list[list[str]]
 
 
 class Item(TypedDict):
@@ -96,22 +99,36 @@ class OutputFolder:
     def entry(self, name: str) -> Entry | None:
         return _read_entry(self._record_path(name))
 
-    def rows(self, name: str) -> list[list[str]]:
+    def rows(self, name: str) -> Iterator[Rows]:
         """What `record` was given for the table of regions."""
-        return json.loads(self._record_path(name).read_bytes().splitlines()[1])
+        with self._record_path(name).open() as file:
+            yield from map(json.loads, itertools.islice(file, 1, None))
 
-    def record(self, entry: Entry, rows: list[list[str]]) -> None:
+    def record(self, entry: Entry, rows: Iterable[Rows]) -> None:
         """Mark a photo as done."""
-        with replacing(self._record_path(entry["name"])) as unfinished:
-            unfinished.write_text(f"{json.dumps(entry)}\n{json.dumps(rows)}\n")
+        with (
+            replacing(self._record_path(entry["name"])) as unfinished,
+            unfinished.open("w") as file,
+        ):
+            file.writelines(f"{json.dumps(line)}\n" for line in itertools.chain([entry], rows))
 
-    def replace(self, entry: Entry, rows: list[list[str]]) -> None:
+    def replace(self, entry: Entry, rows: Iterable[Rows]) -> None:
         """Mark a photo as done anew, and remove those of its earlier files that it no longer has."""
         old = self.entry(entry["name"])
         for path in set(self._files(old) if old else ()) - set(self._files(entry)):
-            path.unlink(missing_ok=True)
+            remove(path)
         self.annotations_path(entry["name"]).unlink(missing_ok=True)
         self.record(entry, rows)
+
+    def sweep(self) -> None:
+        """Remove the unfinished files of processes that were killed."""
+        below = (
+            path
+            for name in (*RESULT_FOLDERS, MARKER)
+            for path in (self.root / name).rglob(UNFINISHED)
+        )
+        for unfinished in (*below, *self.root.glob(UNFINISHED)):
+            remove(unfinished)
 
     def annotations_path(self, name: str) -> Path:
         """Where a photo's part of `coco.json` is kept, so that one edit need not redo them all."""
@@ -120,13 +137,13 @@ class OutputFolder:
     def is_whole(self, entry: Entry) -> bool:
         """Whether a photo's files are still there; a power cut may leave one empty."""
         paths = self._files(entry)
-        return all(path.is_file() and path.stat().st_size for path in paths)
+        return all(path.is_dir() or (path.is_file() and path.stat().st_size) for path in paths)
 
     def forget(self, entry: Entry) -> None:
         """Remove a photo's results. Its record goes last: without its files it counts for nothing."""
         name = entry["name"]
         for path in (*self._files(entry), self.annotations_path(name), self._record_path(name)):
-            path.unlink(missing_ok=True)
+            remove(path)
 
     def forget_renamed(self) -> None:
         """Remove the results of a photo that is gone, if the same photo has others now."""
@@ -188,9 +205,7 @@ def open_output(
         for entry in entries:
             if afresh or not (root / entry["labels"]).exists():
                 folder.forget(entry)
-        for name in (*RESULT_FOLDERS, MARKER):
-            for unfinished in (*(root / name).rglob(UNFINISHED), *root.glob(UNFINISHED)):
-                unfinished.unlink()
+        folder.sweep()
         folder.write_manifest([], complete=False)
         yield folder
 
@@ -220,9 +235,11 @@ def _locked(root: Path) -> Iterator[None]:
 def _check_ownership(root: Path, photos: list[Photo]) -> None:
     if root.exists() and not root.is_dir():
         raise ValueError(f"the output {root} is a file, not a folder")
-    results = [(root / name).resolve() for name in RESULT_FOLDERS]
+    real, results = root.resolve(), [(root / name).resolve() for name in RESULT_FOLDERS]
     for photo in photos:
-        if any(photo.path.resolve().is_relative_to(folder) for folder in results):
+        if real.is_relative_to(path := photo.path.resolve()):
+            raise ValueError(f"the output lies in {photo.path}: choose another output folder")
+        if any(path.is_relative_to(folder) for folder in results):
             raise ValueError(
                 f"{photo.path} lies where results would be written: choose another output folder"
             )

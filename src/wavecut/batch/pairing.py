@@ -1,5 +1,6 @@
 """Pairing photos with the files that go with them, such as truths, by name."""
 
+import copy
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -55,6 +56,15 @@ class Pairs:
         if where.is_file() and len(sources) == len(titles) == 1 and sources[0][1].image is None:
             self._found = {titles[0]: [sources[0][1]]}
         self._claims = Counter(source for found in self._found.values() for source in found)
+
+    def only(self, title: str) -> "Pairs":
+        """A small copy that answers for one title."""
+        pairs, found = copy.copy(self), self._found[title]
+        pairs._found, pairs._claims = (
+            {title: found},
+            Counter({each: self._claims[each] for each in found}),
+        )
+        return pairs
 
     def __getitem__(self, title: str) -> Source:
         found = self._found[title]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from wavecut.files.kinds import SUFFIXES
+from wavecut.files.kinds import SUFFIXES, is_zarr
 
 #: The folder that marks its parent as one of wavecut's outputs.
 MARKER = ".wavecut"
@@ -23,7 +23,7 @@ def find_photos(inputs: Sequence[Path], suffixes: Sequence[str] = SUFFIXES) -> l
     """Each named file, and every image below each named folder, once."""
     titles: dict[Path, str] = {}
     for given in (Path(os.path.abspath(path)) for path in inputs):  # noqa: PTH100 (links keep their names)
-        if given.is_dir():
+        if given.is_dir() and not is_zarr(given):
             for path in _walk(given, suffixes, frozenset()):
                 titles.setdefault(path, path.relative_to(given).as_posix())
         elif given.exists():
@@ -47,7 +47,9 @@ def _walk(folder: Path, suffixes: Sequence[str], above: frozenset[Path]) -> Iter
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or path.name in skipped:
             continue
-        if path.is_dir():
+        if is_zarr(path):
+            yield path
+        elif path.is_dir():
             yield from _walk(path, suffixes, above | {real})
         elif path.suffix.lower() in suffixes and (path.is_file() or not path.exists()):
             yield path

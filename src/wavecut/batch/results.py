@@ -1,6 +1,6 @@
 """A photo's result, and the files that are made of it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -8,16 +8,17 @@ from PIL import Image
 import wavecut
 from wavecut.base.atomic import replacing
 from wavecut.batch.folder import Entry, Item, OutputFolder
+from wavecut.batch.large import write_and_measure
 from wavecut.batch.photos import Photo
-from wavecut.batch.tables import region_rows
+from wavecut.batch.tables import Measures, region_rows
 from wavecut.files.labels import suffix_for
 
 _LONGEST_JPEG = 65_500
 
 
 class Result(NamedTuple):
-    image: np.ndarray
-    labels: np.ndarray
+    image: Any  #: an array, or a `LargeImage`
+    labels: Any  #: an array, or `TiledLabels`
     extras: dict[str, np.ndarray]  #: by their file's path in the output folder
     confidence: list[float] | None = None
     names: list[str] | None = None
@@ -28,8 +29,14 @@ def save_result(
 ) -> None:
     """Write the files, and then the record."""
     image, labels, extras, confidence, names = result
-    graph = wavecut.region_graph(image, labels, channel_axis=image.ndim - 1)
-    pictures = {f"overlays/{photo.name}.jpg": preview(image, labels), **extras}
+    file_name = f"labels/{photo.name}{suffix_for(labels, photo.path)}"
+    if isinstance(labels, np.ndarray):
+        graph = Measures.of(wavecut.region_graph(image, labels, channel_axis=image.ndim - 1))
+        overlay = preview(image, labels)
+        wavecut.write_labels(folder.root / file_name, labels, like=photo.path)
+    else:
+        graph, overlay = write_and_measure(image, labels, folder.root / file_name, photo.path)
+    pictures = {f"overlays/{photo.name}.jpg": overlay, **extras}
     if folder.settings.get("crops"):
         pictures |= _crops(photo, result, graph)
     items = [
@@ -48,10 +55,9 @@ def save_result(
         bands=graph.means.shape[1],
         regions=len(graph.ids),
         items=items,
-        labels=f"labels/{photo.name}{suffix_for(labels, photo.path)}",
+        labels=file_name,
         others=list(pictures),
     )
-    wavecut.write_labels(folder.root / entry["labels"], labels, like=photo.path)
     for name, array in pictures.items():
         with replacing(folder.root / name) as unfinished, unfinished.open("wb") as file:
             if name.endswith(".npy"):
@@ -62,7 +68,7 @@ def save_result(
     folder.replace(entry, region_rows(graph, labels.shape))
 
 
-def _crops(photo: Photo, result: Result, graph: wavecut.RegionGraph) -> dict[str, np.ndarray]:
+def _crops(photo: Photo, result: Result, graph: Measures) -> dict[str, np.ndarray]:
     """Each item in its box, transparent and black around it."""
     rgb, crops = wavecut.overlay(result.image, np.zeros(result.labels.shape, np.int32)), {}
     for label, (top, left, bottom, right) in zip(graph.ids, graph.boxes, strict=True):

@@ -27,11 +27,13 @@ def run_batch(
     coco: bool = False,
     overwrite: bool = False,
     threads: int | None = None,
+    client: Any = None,
 ) -> int:
     """Bring `out` up to date, and return how many photos it has results for.
 
     `settings` names a public `function`, and holds its keywords. One that takes an array is
-    given as `{"files": folder}`, where each photo has a file.
+    given as `{"files": folder}`, where each photo has a file. With a `client`, its cluster
+    does the work.
     """
     threads = thread_count(threads)
     workers = min(threads, len(photos))
@@ -45,15 +47,25 @@ def run_batch(
         if isinstance(value, dict) and "files" in value
     }
     check = functools.partial(rehearse, photos, settings, companions)
-    with open_output(out, settings, photos, overwrite, check) as folder:
+    with open_output(out.absolute(), settings, photos, overwrite, check) as folder:
         # A photo keeps the name that it first got, however it is reached this time.
         names = {entry["path"]: entry["name"] for entry in folder.entries()}
         photos = [photo._replace(name=names.get(str(photo.path), photo.name)) for photo in photos]
         work = functools.partial(
             process, folder=folder, companions=companions, threads=threads // workers
         )
+        if client:
+            from wavecut.batch.cluster import check_workers, process_on
+
+            check_workers(client, [folder.root / "manifest.json", paths[0]])
+            work = functools.partial(process_on, client, folder=folder, companions=companions)
+            workers = 2 * sum(
+                client.nthreads().values()
+            )  # So that each has its next photo at hand.
         for outcome in in_parallel(work, photos, workers):
             report(outcome)
+        if client:
+            folder.sweep()
         folder.forget_renamed()
         return write_summaries(folder, coco)
 

@@ -2,37 +2,75 @@
 
 import itertools
 import json
-from collections.abc import Iterator
-from typing import Any
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import wavecut
 from wavecut.base.atomic import replacing
-from wavecut.batch.folder import Entry, OutputFolder, write_json_list
+from wavecut.base.limits import fits
+from wavecut.batch.folder import Entry, OutputFolder, Rows, write_json_list
 
 _COLUMNS = "image,label,area,share,min_y,min_x,max_y,max_x,centroid_y,centroid_x"
 _DEPTH_COLUMNS = ",min_z,max_z,centroid_z"
 _ITEM_COLUMNS = ",item_share,confidence,name"
+_ROWS_AT_ONCE = 50_000
 
 
-def region_rows(graph: wavecut.RegionGraph, shape: tuple[int, ...]) -> list[list[str]]:
-    """The table's cells for one photo, in three blocks: plane, depth and means."""
+class Measures(NamedTuple):
+    """What the table says of each region, as in `RegionGraph`."""
+
+    ids: np.ndarray
+    areas: np.ndarray
+    boxes: np.ndarray
+    centroids: np.ndarray
+    means: np.ndarray
+
+    @classmethod
+    def of(cls, graph: wavecut.RegionGraph, corner: Sequence[int] = (0,)) -> "Measures":
+        """For a graph whose image lies at `corner` in a larger one."""
+        boxes = graph.boxes + np.resize(corner, graph.boxes.shape[1])
+        return cls(graph.ids, graph.areas, boxes, graph.centroids + corner, graph.means)
+
+    @classmethod
+    def empty(cls, count: int, shape: tuple[int, ...], bands: int) -> "Measures":
+        """For labels `1..count` of an image, to `add` its tiles to."""
+        boxes, ids = np.tile([*shape, 0, 0], (count, 1)), np.arange(1, count + 1)
+        return cls(ids, 0 * ids, boxes, np.zeros((count, 2)), np.zeros((count, bands)))
+
+    def add(self, tile: "Measures") -> None:
+        rows = tile.ids.astype(np.int64) - 1
+        self.areas[rows] += tile.areas
+        self.boxes[rows, :2] = np.minimum(self.boxes[rows, :2], tile.boxes[:, :2])
+        self.boxes[rows, 2:] = np.maximum(self.boxes[rows, 2:], tile.boxes[:, 2:])
+        share = (tile.areas / self.areas[rows])[:, None]
+        self.centroids[rows] += share * (tile.centroids - self.centroids[rows])
+        self.means[rows] += share * (tile.means - self.means[rows])
+
+
+def region_rows(measures: Measures, shape: tuple[int, ...]) -> Iterator[Rows]:
+    """The table's cells for one photo, a block at a time."""
     ndim = len(shape)
-    least, greatest, centres = graph.boxes[:, :ndim], graph.boxes[:, ndim:] - 1, graph.centroids
-    plane = (
-        graph.ids,
-        graph.areas,
-        graph.areas / np.prod(shape),
-        least[:, -2:],
-        greatest[:, -2:],
-        centres[:, -2:],
-    )
-    return [
-        _lines(",%d,%d,%.6g,%d,%d,%d,%d,%.2f,%.2f", *plane),
-        _lines(",%d,%d,%.2f", least[:, 0], greatest[:, 0], centres[:, 0]) if ndim == 3 else [],
-        _lines(",%.7g" * graph.means.shape[1], graph.means),
-    ]
+    for start in range(0, len(measures.ids), _ROWS_AT_ONCE):
+        ids, areas, boxes, centres, means = (
+            each[start : start + _ROWS_AT_ONCE] for each in measures
+        )
+        least, greatest = boxes[:, :ndim], boxes[:, ndim:] - 1
+        plane = (
+            ids,
+            areas,
+            areas / math.prod(shape),
+            least[:, -2:],
+            greatest[:, -2:],
+            centres[:, -2:],
+        )
+        yield [
+            _lines(",%d,%d,%.6g,%d,%d,%d,%d,%.2f,%.2f", *plane),
+            _lines(",%d,%d,%.2f", least[:, 0], greatest[:, 0], centres[:, 0]) if ndim == 3 else [],
+            _lines(",%.7g" * means.shape[1], means),
+        ]
 
 
 def _lines(pattern: str, *columns: np.ndarray) -> list[str]:
@@ -72,29 +110,30 @@ def _write_regions(folder: OutputFolder, entries: list[Entry]) -> None:
         file.write(f"{_COLUMNS}{_DEPTH_COLUMNS * deep}{means}{_ITEM_COLUMNS * itemised}\n")
         for entry in entries:
             image, gap = _cell(entry["image"]), "," * (bands - entry["bands"])
-            planes, depths, colours = folder.rows(entry["name"])
-            items = [
+            items = (
                 f",{item['share']:.6g},{item['confidence']},{_cell(item['name'])}"
                 for item in entry["items"]
-            ]
-            rows = zip(
-                planes,
-                depths or itertools.repeat(",,," * deep),
-                colours,
-                items or itertools.repeat(",,," * itemised),
-                strict=False,
             )
-            file.write(
-                "".join(
-                    f"{image}{plane}{depth}{colour}{gap}{item}\n"
-                    for plane, depth, colour, item in rows
+            for planes, depths, colours in folder.rows(entry["name"]):
+                rows = zip(
+                    planes,
+                    depths or itertools.repeat(",,," * deep),
+                    colours,
+                    items if entry["items"] else itertools.repeat(",,," * itemised),
+                    strict=False,
                 )
-            )
+                file.write(
+                    "".join(
+                        f"{image}{plane}{depth}{colour}{gap}{item}\n"
+                        for plane, depth, colour, item in rows
+                    )
+                )
 
 
 def _write_coco(folder: OutputFolder, entries: list[Entry]) -> None:
-    """COCO has no volumes, so those are left out. Each name that items were given is a category."""
-    flat = list(enumerate((entry for entry in entries if len(entry["shape"]) == 2), 1))
+    """Volumes and rasters past the limit are left out. Each name of an item is a category."""
+    kept = (entry for entry in entries if len(entry["shape"]) == 2 and fits(tuple(entry["shape"])))
+    flat = list(enumerate(kept, 1))
     plain = "food" if folder.settings["function"] == "foods" else "region"
     names = sorted({item["name"] for entry in entries for item in entry["items"]} - {"", plain})
     categories = {name: number for number, name in enumerate([plain, *names], 1)}

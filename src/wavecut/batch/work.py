@@ -2,6 +2,7 @@
 
 import enum
 import hashlib
+import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 import wavecut
 from wavecut.batch import corrections
 from wavecut.batch.folder import OutputFolder
+from wavecut.batch.large import open_large
 from wavecut.batch.pairing import Pairs, Source
 from wavecut.batch.photos import Photo
 from wavecut.batch.results import Result, save_result
@@ -32,11 +34,16 @@ class Outcome(NamedTuple):
 
 
 def process(
-    photo: Photo, folder: OutputFolder, companions: dict[str, Pairs], threads: int
+    photo: Photo,
+    folder: OutputFolder,
+    companions: dict[str, Pairs],
+    threads: int,
+    client: Any = None,
 ) -> Outcome:
     """Bring a photo's results up to date. A fault of the photo is an outcome; of the disk, an error.
 
-    `companions` has the files for keywords that take an array, such as `mask`.
+    `companions` has the files for keywords that take an array, such as `mask`. A large raster is
+    shared among the workers of `client`.
     """
     old = folder.entry(photo.name)
     try:
@@ -65,12 +72,12 @@ def process(
         if revision:
             result = corrected(read_photo(photo.path, folder.settings), folder, digest)
         else:
-            result = _compute(photo, folder.settings, sources, threads)
+            result = _compute(photo, folder.settings, sources, threads, client)
     except (ValueError, TypeError, OSError, MemoryError) as error:
         return _failure(photo, error)
     try:
         save_result(photo, digest, revision, result, folder)
-    except MemoryError as error:
+    except (ValueError, MemoryError) as error:  # A large raster is read only as it is saved.
         return _failure(photo, error)
     return Outcome(
         photo, Status.CORRECTED if revision else Status.REDONE if changed else Status.DONE
@@ -90,6 +97,11 @@ def rehearse(photos: list[Photo], settings: dict[str, Any], companions: dict[str
 
 
 def digest_of(path: Path) -> str:
+    """The SHA-256 of a file; of a Zarr store, that of its files' names and digests."""
+    if path.is_dir():
+        files = sorted(each for each in path.rglob("*") if each.is_file())
+        listing = [(each.relative_to(path).as_posix(), digest_of(each)) for each in files]
+        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -106,7 +118,7 @@ def read_photo(path: Path, settings: dict[str, Any]) -> np.ndarray:
 
 
 def _shape_of(image: np.ndarray) -> tuple[int, ...]:
-    return image.shape[: max(image.ndim - 1, 2)]
+    return image.shape[: max(len(image.shape) - 1, 2)]
 
 
 def corrected(image: np.ndarray, folder: OutputFolder, digest: str) -> Result:
@@ -116,10 +128,14 @@ def corrected(image: np.ndarray, folder: OutputFolder, digest: str) -> Result:
 
 
 def _compute(
-    photo: Photo, settings: dict[str, Any], sources: dict[str, Source], threads: int
+    photo: Photo,
+    settings: dict[str, Any],
+    sources: dict[str, Source],
+    threads: int,
+    client: Any = None,
 ) -> Result:
-    image = read_photo(photo.path, settings)
-    options: dict[str, Any] = settings | {"channel_axis": image.ndim - 1, "threads": threads}
+    image: Any = open_large(photo.path, settings, client) or read_photo(photo.path, settings)
+    options: dict[str, Any] = settings | {"channel_axis": len(image.shape) - 1, "threads": threads}
     for keyword, source in sources.items():
         is_map = keyword in ("texture", "edges")
         options[keyword] = (

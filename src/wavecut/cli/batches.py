@@ -1,5 +1,6 @@
 """What the commands that write an output folder share: their options, and running the batch."""
 
+import contextlib
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,6 +20,7 @@ Count = Annotated[
 Coco = Annotated[bool, Option("--coco", help="Write coco.json too.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace all the results that OUT holds.")]
 Threads = Annotated[int | None, Option(min=1, help="Use at most this many.  [default: every core]")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Color = Annotated[
     bool | None,
     Option("--color/--bands", help="Whether the channels are sRGB.  [default: if 3 or 4]"),
@@ -71,7 +73,17 @@ def image_settings(
     return settings | {"channel_axis": None} if volume else settings
 
 
-def run(inputs: list[Path], out: Path, settings: dict[str, Any], **how: Any) -> None:
+def _cluster(address: str | None) -> contextlib.AbstractContextManager[Any]:
+    if address is None:
+        return contextlib.nullcontext()
+    from wavecut.batch.cluster import connect
+
+    return connect(address)
+
+
+def run(
+    inputs: list[Path], out: Path, settings: dict[str, Any], scheduler: str | None, **how: Any
+) -> None:
     """Work through the photos, and exit with 1 if any failed."""
     with plain_errors():
         from wavecut.batch.photos import find_photos
@@ -80,7 +92,10 @@ def run(inputs: list[Path], out: Path, settings: dict[str, Any], **how: Any) -> 
 
         photos = find_photos(inputs)
         counts: Counter[Status] = Counter()
-        with progress_bar(settings["function"], len(photos)) as advance:
+        with (
+            _cluster(scheduler) as client,
+            progress_bar(settings["function"], len(photos)) as advance,
+        ):
 
             def report(outcome: Outcome) -> None:
                 counts[outcome.status] += 1
@@ -88,7 +103,7 @@ def run(inputs: list[Path], out: Path, settings: dict[str, Any], **how: Any) -> 
                     say(f"failed: {outcome.problem}")
                 advance()
 
-            held = run_batch(photos, out, settings, report, **how)
+            held = run_batch(photos, out, settings, report, client=client, **how)
     parts = [f"{counts[status]} {status.value}" for status in Status if counts[status]]
     if (others := held - len(photos) + counts[Status.FAILED]) > 0:
         parts.append(f"{others} from earlier runs kept")

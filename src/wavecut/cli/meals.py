@@ -29,6 +29,7 @@ def foods(
     coco: batches.Coco = False,
     overwrite: batches.Overwrite = False,
     threads: batches.Threads = None,
+    scheduler: batches.Scheduler = None,
 ) -> None:
     """Mark each food in meal photos. Needs the deep extra."""
     settings = batches.given(function="foods", crops=crops, mask=batches.files(mask))
@@ -38,7 +39,7 @@ def foods(
 
             wavecut.FoodModel.load(model)
             settings |= {"model": str(model.resolve()), "model_sha256": digest_of(model)}
-    batches.run(photos, out, settings, coco=coco, overwrite=overwrite, threads=threads)
+    batches.run(photos, out, settings, scheduler, coco=coco, overwrite=overwrite, threads=threads)
 
 
 def review(

@@ -17,6 +17,7 @@ def superpixels(
     photos: batches.Photos,
     out: batches.Out,
     n_segments: batches.Count = None,
+    size: Annotated[float | None, Option(min=1, help="Or their mean number of pixels.")] = None,
     method: Annotated[
         Literal["multiscale", "fms", "slic"], Option(help="wavecut's own, or a paper's.")
     ] = "multiscale",
@@ -54,8 +55,11 @@ def superpixels(
     coco: batches.Coco = False,
     overwrite: batches.Overwrite = False,
     threads: batches.Threads = None,
+    scheduler: batches.Scheduler = None,
 ) -> None:
     """Divide photos into superpixels."""
+    if size is not None and n_segments is not None:
+        raise typer.BadParameter("give --size or --segments, not both")
     for_method(method, ("fms",), times=times)
     for_method(method, ("multiscale", "fms"), texture=texture)
     for_method(method, ("multiscale",), edges=edges, edge_maps=edge_maps)
@@ -67,6 +71,7 @@ def superpixels(
             return_times=times,
             mask=files(mask),
         ),
+        **for_method(method, ("multiscale",), size=size),
         **given(edges=files(edge_maps) or edges),
         **for_method(method, ("multiscale", "slic"), compactness=compactness),
         **for_method(method, ("fms",), color_weight=color_weight, texture_weight=texture_weight),
@@ -75,7 +80,7 @@ def superpixels(
         ),
         **batches.image_settings(color, value_range, volume, channel_axis, spacing),
     }
-    batches.run(photos, out, settings, coco=coco, overwrite=overwrite, threads=threads)
+    batches.run(photos, out, settings, scheduler, coco=coco, overwrite=overwrite, threads=threads)
 
 
 def _texture(method: str, texture: str | None) -> Any:
@@ -127,6 +132,7 @@ def segment(
     coco: batches.Coco = False,
     overwrite: batches.Overwrite = False,
     threads: batches.Threads = None,
+    scheduler: batches.Scheduler = None,
 ) -> None:
     """Divide photos into regions."""
     if regions is not None and threshold is not None:
@@ -147,4 +153,4 @@ def segment(
         **given(n_segments=n_segments, labels=files(labels), mask=files(mask), sncut=sncut or None),
         **batches.image_settings(color, value_range, volume, channel_axis, spacing),
     }
-    batches.run(photos, out, settings, coco=coco, overwrite=overwrite, threads=threads)
+    batches.run(photos, out, settings, scheduler, coco=coco, overwrite=overwrite, threads=threads)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from wavecut.base.extras import needs
 from wavecut.cues.pyramid import pyramid
 from wavecut.cues.raster import Raster
 
@@ -33,14 +34,10 @@ def load_model() -> Any:
 
 @functools.cache
 def _load(name: str) -> Any:
-    try:
+    with needs("DINOv2", "deep"):
         import torch  # noqa: F401 (transformers imports without it, and fails later)
         from transformers import Dinov2Model
         from transformers.utils import logging
-    except ImportError as error:
-        raise ImportError(
-            'DINOv2 needs the deep extra: run pip install ".[deep]" in wavecut\'s folder'
-        ) from error
     logging.disable_progress_bar()
     for cached in (True, False):
         try:

@@ -15,7 +15,7 @@ _ROUNDING = 1 / 12
 
 
 def signals(pixels: np.ndarray, valid: np.ndarray | None) -> tuple[np.ndarray, np.ndarray] | None:
-    """Components of uint8 bands, and for each the share of its variance that is not noise.
+    """Axes for uint8 bands, and for each the share of its variance that is not noise.
 
     None if the image is too small to tell, or is all noise.
     """
@@ -35,8 +35,13 @@ def signals(pixels: np.ndarray, valid: np.ndarray | None) -> tuple[np.ndarray, n
     kept = np.flatnonzero(ratios > _LEAST_RATIO)[::-1]
     if not kept.size:
         return None
-    axes = (whiten.T @ directions[:, kept]).astype(np.float32)
+    return (whiten.T @ directions[:, kept]).astype(np.float32), 1 - 1 / ratios[kept]
+
+
+def project(axes: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """The components of uint8 bands along the axes from `signals`."""
+    flat = pixels.reshape(-1, pixels.shape[-1])
     parts = [
         part.astype(np.float32) @ axes for part in np.array_split(flat, 1 + flat.size // 2**18)
     ]
-    return np.concatenate(parts).reshape(*pixels.shape[:-1], -1), 1 - 1 / ratios[kept]
+    return np.concatenate(parts).reshape(*pixels.shape[:-1], -1)

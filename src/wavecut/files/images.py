@@ -3,14 +3,16 @@
 import logging
 import os
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from wavecut.base.limits import check_size
-from wavecut.files.kinds import is_tiff, open_picture, reading
-from wavecut.inputs.images import FEW, MANY
+from wavecut.files.kinds import band_axis, is_tiff, is_zarr, open_picture, reading
 from wavecut.inputs.pillow import deep_to_srgb, masked, orientation_of, to_array, upright
+
+if TYPE_CHECKING:
+    from wavecut.tiling.engines import LargeImage
 
 # libpng warns of every interlaced file, which it decodes rightly.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
@@ -19,7 +21,7 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 def read_image(
     path: str | os.PathLike[str], *, channel_axis: int | Literal["auto"] | None = "auto"
 ) -> np.ndarray:
-    """Read a JPEG, PNG, WebP, HEIC, AVIF, MPO, BMP, TIFF or `.npy` file, upright and in sRGB.
+    """Read a JPEG, PNG, WebP, HEIC, AVIF, MPO, BMP, TIFF, Zarr or `.npy` file, upright and in sRGB.
 
     Parameters
     ----------
@@ -44,6 +46,12 @@ def read_image(
     with reading(path):
         if path.suffix.lower() == ".npy":
             values, settled = np.load(path, mmap_mode="r"), False
+        elif is_zarr(path):
+            from wavecut.files.zarr import ZarrImage
+
+            store = ZarrImage(path, channel_axis)
+            check_size(store.shape[:-1], store.shape[-1])
+            values, settled = store.whole(), True
         elif is_tiff(path):
             from wavecut.files.tiff import read_tiff
 
@@ -84,15 +92,41 @@ def _arranged(values: np.ndarray, channel_axis: int | str | None) -> np.ndarray:
     """A bare array with its channels last."""
     if values.ndim < 3:
         return values
-    if channel_axis is None:
-        return values[..., None]
-    if isinstance(channel_axis, int):
-        return np.moveaxis(values, channel_axis, -1)
-    if values.shape[-1] <= FEW or values.shape[-1] <= MANY < min(values.shape[:-1]):
-        return values
-    if values.shape[0] <= FEW:
-        return np.moveaxis(values, 0, -1)
-    raise ValueError(
-        f"it does not say whether shape {values.shape} is a volume or has bands: give channel_axis, "
-        "as None, 0 or -1 (on the command line, --volume or --channel-axis)"
-    )
+    axis = band_axis(values.shape, channel_axis)
+    return values[..., None] if axis is None else np.moveaxis(values, axis, -1)
+
+
+def open_image(
+    path: str | os.PathLike[str],
+    *,
+    channel_axis: int | Literal["auto"] | None = "auto",
+    client: Any = None,
+) -> "LargeImage":
+    """Open a TIFF file or a Zarr store of any size, for `superpixels` to read by windows.
+
+    Parameters
+    ----------
+    path, channel_axis
+        As for `read_image`.
+    client : distributed.Client, optional
+        A cluster to work on, whose workers see the same files. By default, threads do the work.
+
+    Returns
+    -------
+    image : LargeImage
+    """
+    path = Path(path).absolute()
+    image: LargeImage | None = None
+    with reading(path):
+        if is_zarr(path):
+            from wavecut.files.zarr import ZarrImage
+
+            image = ZarrImage(path, channel_axis)
+        elif is_tiff(path):
+            from wavecut.files.tiff_windows import TiffImage
+
+            image = TiffImage(path)
+        if image is None or len(image.shape) > 3:
+            raise ValueError("only a flat TIFF or Zarr image is read by windows: use read_image")
+    image.client = client
+    return image

@@ -8,18 +8,40 @@ from typing import BinaryIO
 
 from PIL import Image, ImageFile
 
-from wavecut.base.limits import check_size
+from wavecut.base.limits import FEW, MANY, check_size
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".heic", ".heif", ".avif", ".bmp"),
-    *(*TIFF_SUFFIXES, ".npy"),
+    *(*TIFF_SUFFIXES, ".npy", ".zarr"),
 )
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "PPM")
 
 
+def is_zarr(path: Path) -> bool:
+    return path.is_dir() and any(
+        (path / name).exists() for name in ("zarr.json", ".zarray", ".zgroup")
+    )
+
+
+def band_axis(shape: tuple[int, ...], channel_axis: int | str | None) -> int | None:
+    """Where a bare array of three axes or more has its channels; None for a grey volume."""
+    if not isinstance(channel_axis, str):
+        return channel_axis
+    if shape[-1] <= FEW or shape[-1] <= MANY < min(shape[:-1]):
+        return -1
+    if shape[0] <= FEW:
+        return 0
+    raise ValueError(
+        f"it does not say whether shape {shape} is a volume or has bands: give channel_axis, "
+        "as None, 0 or -1 (on the command line, --volume or --channel-axis)"
+    )
+
+
 def is_tiff(path: Path) -> bool:
     """By its content, since files are often misnamed."""
+    if is_zarr(path):
+        return False
     with path.open("rb") as file:
         return file.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -55,7 +77,7 @@ def reading(path: Path) -> Iterator[None]:
     """Turn whatever a decoder raises on a bad file into a ValueError that names the file."""
     try:
         yield
-    except (FileNotFoundError, IsADirectoryError, PermissionError, MemoryError):
+    except (FileNotFoundError, IsADirectoryError, PermissionError, MemoryError, ImportError):
         raise
     except KeyError as error:
         raise ValueError(f"cannot read {path}: it has no {error}") from error

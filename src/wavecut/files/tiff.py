@@ -12,13 +12,16 @@ from wavecut.files.kinds import open_picture
 from wavecut.inputs.images import nodata_pixels
 from wavecut.inputs.pillow import deep_to_srgb, masked, to_array, upright
 
+TILE = 256
+#: Offsets have 32 bits, and some of the room is for tags.
+_MOST_IN_CLASSIC = 2**32 - 2**25
 _GDAL_NODATA = 42113
 #: Pixel scale, tie points, transformation, the three GeoKey tags, and RPC coefficients.
 _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 _ALPHAS = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
 
 
-class _Stack(NamedTuple):
+class Stack(NamedTuple):
     """A file's main image. Slices that were written one by one are each a series to tifffile."""
 
     series: list[Any]
@@ -26,7 +29,7 @@ class _Stack(NamedTuple):
     shape: tuple[int, ...]
 
     @classmethod
-    def of(cls, tiff: Any) -> "_Stack":
+    def of(cls, tiff: Any) -> "Stack":
         first = tiff.series[0]
         alike = [
             each
@@ -45,11 +48,11 @@ class _Stack(NamedTuple):
 def read_tiff(path: Path) -> tuple[np.ndarray, bool]:
     """The image, and whether the file says what its axes are. If so, bands come last."""
     with tifffile.TiffFile(path) as tiff:
-        stack, page = _Stack.of(tiff), tiff.series[0].keyframe
+        stack, page = Stack.of(tiff), tiff.series[0].keyframe
         bands = [index for index, axis in enumerate(stack.axes) if axis in "SC"]
         shape = tuple(length for index, length in enumerate(stack.shape) if index not in bands)
         check_size(shape, math.prod(stack.shape) // math.prod(shape))
-        if not _holds_plain_values(page) and len(shape) == 2:
+        if not holds_plain_values(page) and len(shape) == 2:
             with path.open("rb") as file:
                 return to_array(open_picture(file)), True
         values = stack.read()
@@ -58,21 +61,21 @@ def read_tiff(path: Path) -> tuple[np.ndarray, bool]:
         if len(shape) > 3:
             raise ValueError(f"its axes are {stack.axes}, which is more than one volume")
         values = np.moveaxis(values, bands, range(-len(bands), 0)).reshape(*shape, -1)
-        values, hidden = _split_off_masks(values, page, tiff)
+        values, hidden = Masking.of(tiff).split(values)
         values = deep_to_srgb(values, page.iccprofile)
         values = masked(values[..., 0] if values.shape[2:] == (1,) else values, hidden)
-        return _upright(values, page) if len(shape) == 2 else values, True
+        return upright(values, orientation_of(page)) if len(shape) == 2 else values, True
 
 
-def _upright(values: np.ndarray, page: Any) -> np.ndarray:
+def orientation_of(page: Any) -> int:
     """GDAL ignores the orientation, and so must whatever keeps the georeferencing."""
-    return upright(values, 1 if _georeferencing(page) else page.tags.valueof("Orientation", 1))
+    return 1 if _georeferencing(page) else int(page.tags.valueof("Orientation", 1))
 
 
 def read_label_tiff(path: Path) -> np.ndarray | None:
     """The stored values, bands last, with nodata as 0. None for a picture that Pillow reads better."""
     with tifffile.TiffFile(path) as tiff:
-        stack, page = _Stack.of(tiff), tiff.series[0].keyframe
+        stack, page = Stack.of(tiff), tiff.series[0].keyframe
         check_size((math.prod(stack.shape) // page.samplesperpixel,), page.samplesperpixel)
         if page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG):
             raise ValueError("its JPEG compression changes labels: save it with zlib or LZW")
@@ -80,7 +83,7 @@ def read_label_tiff(path: Path) -> np.ndarray | None:
         if (
             is_flat
             and page.bitspersample <= 8
-            and (page.extrasamples or not _holds_plain_values(page))
+            and (page.extrasamples or not holds_plain_values(page))
         ):
             return None
         values = stack.read()
@@ -89,12 +92,12 @@ def read_label_tiff(path: Path) -> np.ndarray | None:
             if "S" in stack.axes
             else values[..., None]
         )
-        values, hidden = _split_off_masks(values, page, tiff)
+        values, hidden = Masking.of(tiff).split(values)
         values = np.where((hidden | np.isnan(values[..., 0]))[..., None], 0, values)
-        return _upright(values, page) if is_flat else values
+        return upright(values, orientation_of(page)) if is_flat else values
 
 
-def _holds_plain_values(page: Any) -> bool:
+def holds_plain_values(page: Any) -> bool:
     kinds = tifffile.PHOTOMETRIC
     decoded_to_rgb = (
         page.photometric == kinds.YCBCR and page.compression == tifffile.COMPRESSION.JPEG
@@ -102,20 +105,41 @@ def _holds_plain_values(page: Any) -> bool:
     return page.photometric in (kinds.MINISBLACK, kinds.RGB) or decoded_to_rgb
 
 
-def _split_off_masks(values: np.ndarray, page: Any, tiff: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The bands but alpha, and what is hidden by alpha, a nodata value or GDAL's mask page."""
-    hidden = np.zeros(values.shape[:-1], bool)
-    extras = range(values.shape[-1] - len(page.extrasamples), values.shape[-1])
-    alphas = [band for band, kind in zip(extras, page.extrasamples, strict=True) if kind in _ALPHAS]
-    if alphas:
-        hidden |= values[..., alphas[0]] == 0
-        values = np.delete(values, alphas, axis=-1)
-    if _GDAL_NODATA in page.tags:
-        hidden |= nodata_pixels(values, float(page.tags[_GDAL_NODATA].value))
-    for other in tiff.series[1:]:
-        if other.keyframe.is_mask and other.shape == hidden.shape:
-            hidden |= other.asarray() == 0
-    return values, hidden
+class Masking(NamedTuple):
+    """What hides pixels: alpha bands, a nodata value, and GDAL's mask pages."""
+
+    alphas: list[int]  #: counted from the end
+    nodata: float | None
+    pages: list[Any]
+
+    @classmethod
+    def of(cls, tiff: Any) -> "Masking":
+        page = tiff.series[0].keyframe
+        extras = enumerate(page.extrasamples, -len(page.extrasamples))
+        plane = page.imagelength, page.imagewidth
+        return cls(
+            [band for band, kind in extras if kind in _ALPHAS],
+            float(page.tags[_GDAL_NODATA].value) if _GDAL_NODATA in page.tags else None,
+            [each for each in tiff.series[1:] if each.keyframe.is_mask and each.shape == plane],
+        )
+
+    @property
+    def is_declared(self) -> bool:
+        return bool(self.alphas or self.pages) or self.nodata is not None
+
+    def split(
+        self, values: np.ndarray, shown: list[np.ndarray] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The bands but alpha, and what is hidden. `shown` are the pages' windows, if not whole."""
+        hidden = np.zeros(values.shape[:-1], bool)
+        if self.alphas:
+            hidden |= values[..., self.alphas[0]] == 0
+            values = np.delete(values, self.alphas, axis=-1)
+        if self.nodata is not None:
+            hidden |= nodata_pixels(values, self.nodata)
+        for mask in [page.asarray() for page in self.pages] if shown is None else shown:
+            hidden |= mask == 0
+        return values, hidden
 
 
 def _georeferencing(page: Any) -> list[tuple[Any, ...]]:
@@ -129,14 +153,20 @@ def georeferencing(path: Path) -> list[tuple[Any, ...]]:
         return _georeferencing(tiff.pages.first)
 
 
-def write_tiff(path: Path, labels: np.ndarray, place: list[tuple[Any, ...]]) -> None:
-    """Write labels with the tags from `georeferencing`, and 0 as their nodata value."""
+def write_tiff(
+    path: Path, labels: Any, shape: tuple[int, ...], dtype: np.dtype, place: list[tuple[Any, ...]]
+) -> None:
+    """Write an array, or its compressed tiles, with the tags from `georeferencing` and nodata 0."""
     tifffile.imwrite(
         path,
         labels,
+        shape=shape,
+        dtype=dtype,
+        bigtiff=math.prod(shape) * dtype.itemsize > _MOST_IN_CLASSIC,
+        tile=(TILE, TILE) if len(shape) == 2 else None,
         photometric="minisblack",
         compression="zlib",
         compressionargs={"level": 1},
-        metadata={"axes": "ZYX"[-labels.ndim :]},
+        metadata={"axes": "ZYX"[-len(shape) :]},
         extratags=[*place, (_GDAL_NODATA, "s", 0, "0", True)] if place else [],
     )

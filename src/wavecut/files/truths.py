@@ -19,6 +19,7 @@ LABEL_SUFFIXES = (
     ".png",
     *TIFF_SUFFIXES,
     ".npy",
+    ".zarr",
     ".mat",
     ".json",
     ".bmp",
@@ -34,7 +35,7 @@ _MOST_SCATTERED_COLOURS = 64
 
 
 def read_labels(path: str | os.PathLike[str], *, image: str | None = None) -> np.ndarray:
-    """Read labels from PNG, TIFF, `.npy`, BSDS `.mat`, COCO JSON or labelme JSON.
+    """Read labels from PNG, TIFF, Zarr, `.npy`, BSDS `.mat`, COCO JSON or labelme JSON.
 
     Grey values and palette indices are kept. In a colour-coded file, 0 is what is transparent,
     or else the commoner of black and white. Other colours count from 1, and so do drawn objects.
@@ -64,6 +65,9 @@ def read_labels(path: str | os.PathLike[str], *, image: str | None = None) -> np
                 labels = read_segmentations(path)
             case ".npy":
                 labels = np.load(path, mmap_mode="r")
+            case ".zarr":
+                labels = np.ma.filled(read_image(path, channel_axis=None), 0)
+                labels = labels[..., 0] if labels.ndim == 4 else labels
             case _:
                 labels = _read_tiff(path) if is_tiff(path) else _read_picture(path)
                 _refuse_blends(labels)

@@ -1,10 +1,11 @@
 """How many superpixels a call asks for, or where."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from wavecut.base.checks import whole_number
+from wavecut.base.checks import real_number, whole_number
 from wavecut.base.runs import runs_of
 from wavecut.cues.raster import Raster
 from wavecut.inputs.images import as_array
@@ -15,14 +16,34 @@ _LEAST_MEAN_SIZE = 16
 
 
 def as_count(
-    n_segments: Any, raster: Raster, default: int = DEFAULT_COUNT, name: str = "n_segments"
+    n_segments: Any,
+    raster: Raster,
+    default: int = DEFAULT_COUNT,
+    name: str = "n_segments",
+    size: Any = None,
 ) -> int:
     """The caller's count if it can be met, or with None a count that suits the image."""
-    islands = 1 if raster.valid is None else runs_of(raster.valid, 1).pieces().highest
+    islands = None if raster.valid is None else runs_of(raster.valid, 1).pieces().highest
+    return count_for(raster.area, islands, n_segments, size, default, name)
+
+
+def count_for(
+    area: int,
+    islands: int | None,
+    n_segments: Any,
+    size: Any,
+    default: int = DEFAULT_COUNT,
+    name: str = "n_segments",
+) -> int:
+    """`as_count` for `area` valid pixels; `islands` is None if there is no mask."""
+    if size is not None:
+        if n_segments is not None:
+            raise ValueError("give n_segments or size, not both")
+        return max(round(area / real_number("size", size, 1, math.inf)), islands or 1)
     if n_segments is None:
-        return max(min(default, raster.area // _LEAST_MEAN_SIZE), islands)
-    why = " (the number of pixels)" if raster.valid is None else " (the mask's islands and pixels)"
-    return whole_number(name, n_segments, islands, raster.area, why)
+        return max(min(default, area // _LEAST_MEAN_SIZE), islands or 1)
+    why = " (the number of pixels)" if islands is None else " (the mask's islands and pixels)"
+    return whole_number(name, n_segments, islands or 1, area, why)
 
 
 def as_seeds(seeds: Any, n_segments: Any, raster: Raster) -> np.ndarray:

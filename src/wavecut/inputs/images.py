@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavecut.base.checks import real_number, whole_number
-from wavecut.base.limits import check_size
+from wavecut.base.limits import FEW, MANY, check_size
 from wavecut.cues.raster import Raster, to_pixels
+from wavecut.cues.scaling import scaled
 
-#: No camera has more channels than this, and hardly an image is as narrow.
-FEW = 4
-#: An axis longer than this is more likely space than bands, if another is far shorter.
-MANY = 16
+NOTHING_LEFT = "no pixel is left to segment: all are masked, transparent, nodata or NaN"
 
 
 class Values(NamedTuple):
@@ -34,12 +32,20 @@ def as_array(name: str, thing: Any) -> np.ndarray:
         raise TypeError(f"{name} must be an array, not a path: read the file first")
     if hasattr(thing, "detach"):  # NumPy cannot see a tensor that tracks gradients.
         thing = thing.detach()
+    if hasattr(thing, "chunks"):  # A lazy array is refused before it is read.
+        check_size(tuple(sorted(thing.shape)[-2:]))
+    if hasattr(thing, "compute"):  # NumPy would drop the mask of a Dask array.
+        thing = thing.compute()
     array = thing if isinstance(thing, np.ma.MaskedArray) else np.asarray(thing)
-    if array.dtype.kind not in "buif":
-        raise TypeError(
-            f"{name} must be an array of real numbers, not {array.dtype} ({type(thing).__name__})"
-        )
+    check_real(name, array.dtype, thing)
     return array
+
+
+def check_real(name: str, dtype: np.dtype, thing: Any) -> None:
+    if dtype.kind not in "buif":
+        raise TypeError(
+            f"{name} must be an array of real numbers, not {dtype} ({type(thing).__name__})"
+        )
 
 
 def as_values(image: Any, channel_axis: int | None = -1, mask: Any = None) -> Values:
@@ -50,17 +56,20 @@ def as_values(image: Any, channel_axis: int | None = -1, mask: Any = None) -> Va
 
         check_size(image.size)
         image, channel_axis = to_array(image), -1
-    array = _bands_last(as_array("image", image), channel_axis)
-    if array.size == 0:
-        raise ValueError(f"the image is empty: its shape is {np.shape(image)}")
+    array = bands_last(as_array("image", image), channel_axis)
     check_size(array.shape[:-1], array.shape[-1])
+    return with_masks(array, mask, declared_nodata(image))
+
+
+def with_masks(array: np.ndarray, mask: Any, nodata: float | None) -> Values:
+    """`as_values` for an array whose bands are last."""
     values = np.ma.getdata(array)
     shown = [] if mask is None else [as_mask(mask, values.shape[:-1])]
     if np.ma.getmask(array) is not np.ma.nomask:
         shown.append(~_any_band(np.ma.getmaskarray(array)))
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         shown.append(~_any_band(~np.isfinite(values)))
-    if (nodata := _declared_nodata(image)) is not None:
+    if nodata is not None:
         shown.append(~nodata_pixels(values, nodata))
     valid = functools.reduce(np.logical_and, shown) if shown else None
     if values.dtype == bool:
@@ -68,7 +77,7 @@ def as_values(image: Any, channel_axis: int | None = -1, mask: Any = None) -> Va
     return Values(values, None if valid is None or valid.all() else valid)
 
 
-def _declared_nodata(image: Any) -> Any:
+def declared_nodata(image: Any) -> Any:
     """As xarray carries it from a raster file."""
     attributes = getattr(image, "attrs", {})
     return attributes.get("_FillValue", attributes.get("nodata"))
@@ -89,18 +98,25 @@ def _any_band(flags: np.ndarray) -> np.ndarray:
     return found
 
 
+def check_covers(name: str, shape: tuple[int, ...], pixels: tuple[int, ...]) -> None:
+    if shape != pixels:
+        raise ValueError(f"{name} has shape {shape}, but the image's pixels have shape {pixels}")
+
+
 def as_mask(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
     """True where `mask` is non-zero."""
     array = np.ma.filled(as_array("mask", mask), 0)
-    if array.shape != shape:
-        raise ValueError(f"mask has shape {array.shape}, but the image's pixels have shape {shape}")
+    check_covers("mask", array.shape, shape)
     if array.dtype == bool:  # Pillow's booleans are 255, which kernels would count as such.
         array = array.view(np.uint8)
     return np.asarray((np.nan_to_num(array) if array.dtype.kind == "f" else array) != 0, order="C")
 
 
-def _bands_last(array: np.ndarray, channel_axis: int | None) -> np.ndarray:
+def bands_last(array: Any, channel_axis: int | None) -> Any:
+    """A NumPy, Dask or CuPy array with a last axis of bands, if its shape agrees with the call."""
     shape = array.shape
+    if 0 in shape:
+        raise ValueError(f"the image is empty: its shape is {shape}")
     if not 2 <= array.ndim <= (3 if channel_axis is None else 4):
         raise ValueError(
             f"the image has shape {shape}: expected (height, width) or (depth, height, width), "
@@ -146,14 +162,18 @@ def as_raster(
     """Bring checked values to 8 bits."""
     values, valid = image
     if valid is not None and not valid.any():
-        raise ValueError("no pixel is left to segment: all are masked, transparent, nodata or NaN")
-    bands = values.shape[-1]
+        raise ValueError(NOTHING_LEFT)
+    color = as_color(color, values.shape[-1])
+    steps = (1.0,) * len(image.shape) if spacing is None else _as_spacing(spacing, len(image.shape))
+    values, _ = scaled(values, valid, color, as_range(value_range))
+    return Raster(to_pixels(values, valid), valid, color, steps)
+
+
+def as_color(color: bool | None, bands: int) -> bool:
+    """Whether the first three of `Raster.pixels` are sRGB."""
     if color and bands == 2:
         raise ValueError("color=True needs a grey image or at least three channels, not two")
-    color = bands == 1 or bool(bands in (3, 4) if color is None else color)
-    steps = (1.0,) * len(image.shape) if spacing is None else _as_spacing(spacing, len(image.shape))
-    limits = None if value_range is None else _as_range(value_range)
-    return Raster(to_pixels(values, valid, color, limits), valid, color, steps)
+    return bands == 1 or bool(bands in (3, 4) if color is None else color)
 
 
 def _as_spacing(spacing: Sequence[float], ndim: int) -> tuple[float, ...]:
@@ -165,7 +185,9 @@ def _as_spacing(spacing: Sequence[float], ndim: int) -> tuple[float, ...]:
     return tuple(step / min(steps) for step in steps)
 
 
-def _as_range(value_range: Sequence[float]) -> tuple[float, float]:
+def as_range(value_range: Sequence[float] | None) -> tuple[float, float] | None:
+    if value_range is None:
+        return None
     if np.shape(value_range) != (2,) or not -np.inf < value_range[0] < value_range[1] < np.inf:
         raise ValueError(f"value_range must be (low, high) with low < high, not {value_range!r}")
     return float(value_range[0]), float(value_range[1])

@@ -6,7 +6,7 @@ import numpy as np
 
 from wavecut.base.limits import check_size
 from wavecut.base.runs import Runs, split_into_runs
-from wavecut.inputs.images import as_array
+from wavecut.inputs.images import as_array, check_covers
 
 
 class Labels(NamedTuple):
@@ -18,10 +18,7 @@ class Labels(NamedTuple):
 
 def _shaped(labels: Any, shape: tuple[int, ...] | None, name: str) -> np.ndarray:
     array: np.ndarray = np.ma.filled(as_array(name, labels), 0)
-    if shape is not None and array.shape != shape:
-        raise ValueError(
-            f"{name} has shape {array.shape}, but the image's pixels have shape {shape}"
-        )
+    check_covers(name, array.shape, shape or array.shape)
     if array.ndim not in (2, 3) or array.size == 0:
         raise ValueError(f"{name} must have two or three axes, none empty, not shape {array.shape}")
     check_size(array.shape)

@@ -62,7 +62,7 @@ def grow(levels: list[Level], guides: Guides, count: int, seeds: np.ndarray | No
         return fronts.labels
     labels = grid.inside(fronts.labels)
     pieces = runs_of(labels, len(starts))
-    traits = places_of(pieces, level.spacing, area / count, POSITION_WEIGHT)
+    traits = places_of(pieces.centroids(), level.spacing, area / count, POSITION_WEIGHT)
     roughness = log_roughness(levels, fronts.labels, len(starts), ROUGHNESS_FLOOR)
     traits[:, -1:] = ROUGHNESS_WEIGHT * guides.roughness * roughness
     if guides.edges is None:

@@ -25,7 +25,7 @@ def mend_count(
     seeded = np.zeros(pieces.highest + 1, bool)
     if seeds is not None:
         seeded[pieces.label_at(seeds)] = True
-    pieces = _merged(pieces, means[_origins(runs, pieces)], spacing, seeded, count)
+    pieces = _merged(pieces, means[origins_of(runs, pieces)], spacing, seeded, count)
     if seeds is not None:
         pieces = pieces.relabelled(np.argsort(np.r_[0, pieces.label_at(seeds)]).astype(np.int32))
     return pieces.paint()
@@ -34,14 +34,15 @@ def mend_count(
 def absorb_strays(runs: Runs, features: np.ndarray, spacing: tuple[float, ...]) -> Runs:
     """Each label keeps its largest piece. A piece alone on an island becomes a label of its own."""
     pieces = runs.pieces()
-    origins = _origins(runs, pieces)
+    origins = origins_of(runs, pieces)
     by_size = np.argsort(-pieces.sizes(), kind="stable")
     largest = np.zeros(pieces.highest + 1, bool)
     largest[by_size[np.unique(origins[by_size], return_index=True)[1]]] = True
     return _merged(pieces, pieces.means(features), spacing, largest, 1)
 
 
-def _origins(runs: Runs, pieces: Runs) -> np.ndarray:
+def origins_of(runs: Runs, pieces: Runs) -> np.ndarray:
+    """The label that each piece is a part of."""
     origins = np.zeros(pieces.highest + 1, np.intp)
     origins[pieces.labels] = runs.labels
     return origins
@@ -50,10 +51,21 @@ def _origins(runs: Runs, pieces: Runs) -> np.ndarray:
 def _merged(
     pieces: Runs, means: np.ndarray, spacing: tuple[float, ...], seeded: np.ndarray, count: int
 ) -> Runs:
-    sizes = pieces.sizes().astype(np.float32)
+    shapes = pieces.sizes(), pieces.centroids(), pieces.borders().pairs
+    return pieces.relabelled(merge_pieces(*shapes, means, spacing, seeded, count))
+
+
+def merge_pieces(
+    sizes: np.ndarray,
+    centroids: np.ndarray,
+    pairs: np.ndarray,
+    means: np.ndarray,
+    spacing: tuple[float, ...],
+    seeded: np.ndarray,
+    count: int,
+) -> np.ndarray:
+    """Each piece's label, once they are merged down to `count` or to the seeded ones."""
     mean_size = float(sizes[1:].sum()) / max(count, int(seeded[1:].sum()))
-    places = places_of(pieces, spacing, mean_size, _POSITION_WEIGHT)
-    regions = Regions(means.astype(np.float32), places, sizes, seeded)
-    return pieces.relabelled(
-        merge(regions, pieces.borders().pairs, count, _SMALL * mean_size).numbers
-    )
+    places = places_of(centroids, spacing, mean_size, _POSITION_WEIGHT)
+    regions = Regions(means.astype(np.float32), places, sizes.astype(np.float32), seeded)
+    return merge(regions, pairs, count, _SMALL * mean_size).numbers

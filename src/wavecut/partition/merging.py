@@ -8,7 +8,6 @@ import numpy as np
 from wavecut.base.forest import find_root, number_sets
 from wavecut.base.jit import at, formula, kernel
 from wavecut.base.queue import Queue, bucket_of, new_queue, pop, push
-from wavecut.base.runs import Runs
 from wavecut.cues.vectors import follow, squared_distance
 
 #: Costs are compared to 3 binary places; more does not change the scores.
@@ -31,12 +30,12 @@ class Merges(NamedTuple):
 
 
 def places_of(
-    regions: Runs, spacing: tuple[float, ...], mean_size: float, weight: float
+    centroids: np.ndarray, spacing: tuple[float, ...], mean_size: float, weight: float
 ) -> np.ndarray:
     """`Regions.traits`: centroids in widths of a mean region, weighted, then a column of zeros."""
     width = (mean_size * math.prod(spacing)) ** (1 / len(spacing))
-    traits = np.zeros((regions.highest + 1, len(spacing) + 1), np.float32)
-    for axis, positions in enumerate(regions.centroids().T):
+    traits = np.zeros((len(centroids), len(spacing) + 1), np.float32)
+    for axis, positions in enumerate(centroids.T):
         traits[:, axis] = positions * (weight * spacing[axis] / width)
     return traits
 

@@ -5,16 +5,16 @@ import itertools
 import numpy as np
 
 from wavecut.base.jit import read_only
-from wavecut.base.runs import runs_of
 from wavecut.cues.edges import Edges, strength_on
-from wavecut.cues.metric import features_of, fit_metric
+from wavecut.cues.metric import fit_metric
 from wavecut.cues.pyramid import Level, pyramid
 from wavecut.cues.raster import Raster
 from wavecut.cues.texture import Texture
 from wavecut.partition.enlarging import enlarge
 from wavecut.partition.growing import Guides, grow
 from wavecut.partition.mending import mend_count
-from wavecut.partition.settling import Appeal, palette_of, settle
+from wavecut.partition.palette import means_of, palette_of
+from wavecut.partition.settling import NO_GATES, Appeal, settle
 
 # The constants are tuned on BSDS500 train; see `training/tune.py`.
 #: The image is halved while a superpixel stays this wide, and this many pixels remain.
@@ -31,8 +31,6 @@ EDGE_SMOOTHNESS = 0.3
 EDGE_CUT = 3.0
 EDGE_PASSES = 2
 
-_NO_GATES = np.empty(0, np.uint8)
-
 
 def multiscale_superpixels(
     raster: Raster,
@@ -42,23 +40,25 @@ def multiscale_superpixels(
     weight: float = 1,
     texture: Texture | None = None,
     edges: Edges | None = None,
+    guides: Guides | None = None,
 ) -> np.ndarray:
     """Exactly `count` connected superpixels, one for each of `seeds` if those are given.
 
     `weight` scales colour and texture against shape. Every island must have a seed, or room in
-    the count.
+    the count. The parts of a tiled image share `guides`, which are otherwise fitted here.
     """
     ndim = len(raster.shape)
     if texture is not None:
         raster = raster.with_bands(texture.bands)
-    every = pyramid(raster, max(FEWEST_PIXELS, count * NARROWEST**ndim), threads)
+    every = pyramid(raster, fewest_pixels(count, ndim), threads)
     levels = list(itertools.takewhile(lambda level: _keeps_apart(level, seeds), every))
     coarsest = levels[-1]
-    weight *= min((levels[0].area / count) ** (1 / ndim) / FULL_WIDTH, 1) ** NARROW_POWER
-    metric = _metric(coarsest, raster.color, weight, texture)
-    roughness = min(weight, 1) * (texture.color_weight if texture else 1)
+    if guides is None:
+        weight = narrowed(weight, levels[0].area / count, ndim)
+        guides = fit_guides(coarsest, raster.color, weight, texture)
     strengths = strength_on(edges, levels) if edges else [None] * len(levels)
-    labels = coarse_labels = grow(levels, Guides(metric, roughness, strengths[-1]), count, seeds)
+    labels = grow(levels, guides._replace(edges=strengths[-1]), count, seeds)
+    metric = guides.metric
     palette = palette_of(coarsest, labels, count)
     for depth, level in reversed(list(enumerate(levels))):
         if level is not coarsest:
@@ -66,7 +66,7 @@ def multiscale_superpixels(
         pins = np.zeros(count + 1, np.int64)
         if seeds is not None:
             pins[1:] = level.grid.locate(seeds // level.scale)
-        smoothness, gates = COARSE_SMOOTHNESS if depth else SMOOTHNESS, _NO_GATES
+        smoothness, gates = smoothness_at(depth), NO_GATES
         if (strength := strengths[depth]) is not None:
             smoothness, gates = EDGE_SMOOTHNESS / 255**2, _gates(level, strength)
         for _ in range(1 if strength is None else EDGE_PASSES):
@@ -74,20 +74,33 @@ def multiscale_superpixels(
     labels = levels[0].grid.unframe(labels)
     if raster.valid is None or len(levels) == 1:
         return labels
-    inside = coarsest.grid.inside
-    means = runs_of(inside(coarse_labels), count).means(inside(features_of(coarsest, metric)))
-    return mend_count(labels, means, raster.spacing, count, seeds)
+    return mend_count(labels, means_of(palette, metric), raster.spacing, count, seeds)
 
 
-def _metric(level: Level, color: bool, weight: float, texture: Texture | None) -> np.ndarray:
+def fewest_pixels(count: int, ndim: int) -> float:
+    """How many the level that is marched on must have."""
+    return max(FEWEST_PIXELS, count * NARROWEST**ndim)
+
+
+def narrowed(weight: float, size: float, ndim: int) -> float:
+    """The weight of colour in superpixels of `size` pixels."""
+    return weight * min(size ** (1 / ndim) / FULL_WIDTH, 1) ** NARROW_POWER
+
+
+def smoothness_at(depth: int) -> float:
+    return COARSE_SMOOTHNESS if depth else SMOOTHNESS
+
+
+def fit_guides(level: Level, color: bool, weight: float, texture: Texture | None = None) -> Guides:
+    """Guides without edges, for the level that is marched on."""
     if texture is None:
-        return fit_metric(level, color, weight)
+        return Guides(fit_metric(level, color, weight), min(weight, 1), None)
     colours = level._replace(pixels=read_only(level.pixels[..., :-3]))
     groups = (
         *fit_metric(colours, color, weight * texture.color_weight),
         np.diag(weight * texture.weights),
     )
-    return np.array(groups, np.float32)
+    return Guides(np.array(groups, np.float32), min(weight, 1) * texture.color_weight, None)
 
 
 def _gates(level: Level, strength: np.ndarray) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 A pixel moves only if its region stays connected without it, so the number of regions and
 their connectivity never need repair. Rows that do not touch are settled independently, which
-makes the result the same on any number of threads.
+makes the result the same on any number of threads. A row's even columns move before its odd ones,
+so a pixel's fate depends on nothing beyond `REACH`, and windows that overlap agree.
 """
 
 from typing import NamedTuple
@@ -13,10 +14,12 @@ from wavecut.base.flags import list_flagged, new_flags
 from wavecut.base.grid import Steps
 from wavecut.base.jit import Whole, at, formula, kernel, pick
 from wavecut.base.threads import share_in_turn
-from wavecut.cues.metric import Matrix, matrix_of, mixed
+from wavecut.cues.metric import matrix_of
 from wavecut.cues.pyramid import Level
-from wavecut.cues.vectors import Triple, squared_norm
+from wavecut.partition.palette import packed, squared_gap
 
+REACH = 4
+NO_GATES = np.empty(0, np.uint8)
 #: Vector loops run over a whole number of these, so that they have no slow remainder.
 _LANES = 16
 
@@ -29,38 +32,6 @@ class Appeal(NamedTuple):
     smoothness: float  #: the distance in features that one neighbour outweighs
     pins: np.ndarray  #: for each label, the position of a pixel that may not leave it, or 0
     gates: np.ndarray  #: framed uint8 or empty; a neighbour counts as its gate times the pixel's
-
-
-def palette_of(level: Level, labels: np.ndarray, count: int) -> np.ndarray:
-    """The means of framed labels, as (groups, labels) words: three bands of 10 bits, in quarters."""
-    palette = np.empty((level.pixels.shape[-1] // 3, count + 1), np.int32)
-    _pack_means(
-        level.pixels, labels, level.grid.starts, np.empty((count + 1, 4), np.int64), palette
-    )
-    return palette
-
-
-@kernel
-def _pack_means(
-    pixels: np.ndarray,
-    labels: np.ndarray,
-    starts: np.ndarray,
-    sums: np.ndarray,
-    palette: np.ndarray,
-) -> None:
-    for group in range(len(palette)):
-        sums[:] = 0
-        for row, start in enumerate(starts):
-            for x in range(pixels.shape[1]):
-                total = sums[at(labels[at(start + x)])]
-                for band in range(3):
-                    total[band] += pixels[row, x, 3 * group + band]
-                total[3] += 1
-        for label in range(len(sums)):
-            word, scale = 0, 4 / max(sums[label, 3], 1)
-            for band in range(3):
-                word |= int(sums[label, band] * scale + 0.5) << 10 * band
-            palette[group, label] = word
 
 
 def settle(level: Level, labels: np.ndarray, appeal: Appeal, threads: int) -> None:
@@ -93,7 +64,7 @@ class _Row(NamedTuple):
 
 
 @formula
-def _rival(labels: np.ndarray, pixel: int, steps: Steps) -> Whole:
+def rival_of(labels: np.ndarray, pixel: int, steps: Steps) -> Whole:
     """Another region beside the pixel, or 0. Nearly all border pixels have only one."""
     own, rival = labels[at(pixel)], np.int32(0)
     for step in steps:
@@ -103,7 +74,7 @@ def _rival(labels: np.ndarray, pixel: int, steps: Steps) -> Whole:
 
 
 @formula
-def _lead(labels: np.ndarray, pixel: int, steps: Steps, rival: Whole) -> Whole:
+def lead_of(labels: np.ndarray, pixel: int, steps: Steps, rival: Whole) -> Whole:
     """By how many neighbours the rival leads: of 8 in the plane, and 2 more in a volume."""
     own, lead, down = labels[at(pixel)], np.int32(0), steps[-2]
     for step in (down - 1, down + 1) + steps:  # noqa: RUF005 (Numba cannot unpack it)
@@ -116,7 +87,7 @@ def _lead(labels: np.ndarray, pixel: int, steps: Steps, rival: Whole) -> Whole:
 def _gated_lead(
     labels: np.ndarray, gates: np.ndarray, pixel: int, steps: Steps, rival: Whole
 ) -> Whole:
-    """As `_lead`, but a neighbour across an edge counts for little."""
+    """As `lead_of`, but a neighbour across an edge counts for little."""
     own, lead, down = labels[at(pixel)], np.int32(0), steps[-2]
     for step in (down - 1, down + 1) + steps:  # noqa: RUF005
         for other in (at(pixel + step), at(pixel - step)):
@@ -155,27 +126,6 @@ def can_move(labels: np.ndarray, pixel: int, steps: Steps, rival: int) -> bool:
 
 
 @formula
-def _unpack(word: int) -> Triple:
-    return (
-        np.float32(np.int32(word & 1023)),
-        np.float32(np.int32(word >> 10 & 1023)),
-        np.float32(np.int32(word >> 20)),
-    )
-
-
-@formula
-def squared_gap(matrix: Matrix, bands: int, mean: int) -> np.float32:
-    """The squared distance between a group of packed bands and its packed mean."""
-    pixel, quarters, quarter = _unpack(bands), _unpack(mean), np.float32(0.25)
-    gap = (
-        pixel[0] - quarter * quarters[0],
-        pixel[1] - quarter * quarters[1],
-        pixel[2] - quarter * quarters[2],
-    )
-    return squared_norm(mixed(matrix, gap))
-
-
-@formula
 def prefers_rival(to_own: np.float32, to_rival: np.float32, lead: int, smoothness: float) -> bool:
     """Whether `distance - smoothness * neighbours` is less for the rival."""
     return np.sqrt(to_rival) - np.sqrt(to_own) < np.float32(smoothness) * np.float32(lead)
@@ -186,8 +136,8 @@ def _find_borders(
     row: _Row, labels: np.ndarray, start: int, width: int, steps: Steps, gates: np.ndarray
 ) -> int:
     for x in range(width):
-        rival = _rival(labels, start + x, steps)
-        row.rivals[x], row.leads[x] = rival, _lead(labels, start + x, steps, rival)
+        rival = rival_of(labels, start + x, steps)
+        row.rivals[x], row.leads[x] = rival, lead_of(labels, start + x, steps, rival)
     for x in range(width if gates.size else 0):
         row.leads[x] = _gated_lead(labels, gates, start + x, steps, row.rivals[x])
     for x in range(width):
@@ -208,8 +158,9 @@ def _weigh(row: _Row, found: int, labels: np.ndarray, pixels: np.ndarray, appeal
             row.margins[index] = row.leads[x]
             row.own_means[index] = palette[np.uint32(labels[x])]
             row.rival_means[index] = palette[np.uint32(row.rivals[x])]
-            bands = pixels[x, 3 * group], pixels[x, 3 * group + 1], pixels[x, 3 * group + 2]
-            row.bands[index] = bands[0] | bands[1] << 10 | bands[2] << 20
+            row.bands[index] = packed(
+                pixels[x, 3 * group], pixels[x, 3 * group + 1], pixels[x, 3 * group + 2]
+            )
         for index in range(lanes):
             row.to_own[index] += squared_gap(matrix, row.bands[index], row.own_means[index])
             row.to_rival[index] += squared_gap(matrix, row.bands[index], row.rival_means[index])
@@ -223,11 +174,14 @@ def _weigh(row: _Row, found: int, labels: np.ndarray, pixels: np.ndarray, appeal
 def _move(
     row: _Row, found: int, labels: np.ndarray, start: int, steps: Steps, pins: np.ndarray
 ) -> None:
-    willing, columns = 0, row.bands
+    evens, odds, columns, later = 0, 0, row.bands, row.own_means
     for index in range(found):
-        columns[at(willing)] = row.columns[index]
-        willing += row.margins[index]
-    for index in range(willing):
+        x = columns[at(evens)] = later[at(odds)] = row.columns[index]
+        evens += row.margins[index] & ~x
+        odds += row.margins[index] & x
+    for index in range(odds):
+        columns[at(evens + index)] = later[index]
+    for index in range(evens + odds):
         pixel, rival = start + columns[index], row.rivals[at(columns[index])]
         own = labels[at(pixel)]
         moves = can_move(labels, pixel, steps, rival) & (pins[at(own)] != pixel)

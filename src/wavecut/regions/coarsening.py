@@ -38,7 +38,9 @@ def coarsen(superpixels: Runs, features: Callable[[], np.ndarray], pairs: np.nda
         )
     sizes = superpixels.sizes().astype(np.float32)
     # Position breaks the ties of a flat image, whose regions would otherwise grow as snakes.
-    places = places_of(superpixels, (1.0,) * len(superpixels.shape), float(sizes.sum()), 1)
+    places = places_of(
+        superpixels.centroids(), (1.0,) * len(superpixels.shape), float(sizes.sum()), 1
+    )
     regions = Regions(features().astype(np.float32), places, sizes, np.zeros(len(sizes), bool))
     islands = joined(len(sizes), pairs).max()
     return Coarsening(superpixels, pairs, *merge(regions, pairs, MOST_NODES + islands, 1))

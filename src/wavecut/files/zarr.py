@@ -1,0 +1,138 @@
+"""Zarr stores: a bare array, an xarray data set of one variable, or an OME-Zarr image."""
+
+import base64
+import functools
+import struct
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from wavecut.base.extras import needs
+from wavecut.files.chunks import Chunks
+from wavecut.files.kinds import band_axis, reading
+from wavecut.inputs.images import nodata_pixels
+from wavecut.inputs.pillow import masked
+from wavecut.tiling.engines import LargeImage
+from wavecut.tiling.windows import Window
+
+with needs("Zarr", "dask"):
+    import zarr
+
+_BAND_NAMES = ("band", "bands", "c", "channel", "channels", "rgb", "wavelength")
+
+
+def _names(array: Any) -> tuple[Any, ...]:
+    return tuple(
+        getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS", ())
+    )
+
+
+def _main_array(path: Path) -> tuple[Any, tuple[Any, ...]]:
+    """The image, and the names of its axes if it has any."""
+    node: Any = zarr.open(path, mode="r")
+    if isinstance(node, zarr.Array):
+        return node, _names(node)
+    if scales := node.attrs.get("ome", node.attrs).get("multiscales"):
+        axes = scales[0].get("axes", "tczyx")  # Early versions have always these.
+        return node[scales[0]["datasets"][0]["path"]], tuple(
+            axis["name"] if isinstance(axis, dict) else axis for axis in axes
+        )
+    images = {name: array for name, array in node.arrays() if array.ndim > 1}
+    if len(images) != 1:
+        raise ValueError(
+            f"it holds {len(images)} images: name one, such as {path / min(images, default='0')}"
+        )
+    (array,) = images.values()
+    return array, _names(array)
+
+
+def _nodata(array: Any) -> float | None:
+    """xarray keeps it as the fill value in format 2, and in format 3 as an attribute."""
+    value = array.attrs.get("_FillValue", array.attrs.get("nodata"))
+    if isinstance(value, str):
+        return float(struct.unpack("<d", base64.b64decode(value))[0])
+    return (
+        array.metadata.fill_value if value is None and "_ARRAY_DIMENSIONS" in array.attrs else value
+    )
+
+
+class ZarrImage(LargeImage):
+    """It may be a volume, which only `whole` can read."""
+
+    def __init__(self, path: Path, channel_axis: int | Literal["auto"] | None) -> None:
+        super().__init__(path, channel_axis)
+        self._array, names = _main_array(path)
+        shape, self._nodata = self._array.shape, _nodata(self._array)
+        bands = [axis for axis, name in enumerate(names) if str(name).lower() in _BAND_NAMES]
+        spare = [
+            axis
+            for axis in range(len(shape) - 2)
+            if shape[axis] == 1 and axis not in bands and names
+        ]
+        rest = [axis for axis in range(len(shape)) if axis not in spare + bands]
+        if not bands and len(rest) > 2 and not {"z", "Z"} & set(names):
+            found = band_axis(tuple(shape[axis] for axis in rest), channel_axis)
+            bands = [] if found is None else [rest.pop(found)]
+        if len(rest) not in (2, 3):
+            raise ValueError(f"its shape {shape} is neither an image nor a volume")
+        self._axes, self._order = rest, rest + spare + bands
+        self.shape = (*(shape[axis] for axis in rest), shape[bands[0]] if bands else 1)
+        self.chunks = tuple(self._array.chunks[axis] for axis in rest)
+        self.dtype, self.maskable = self._array.dtype, self._nodata is not None
+
+    @functools.cached_property
+    def _chunks(self) -> Chunks:
+        def decode(*place: int) -> np.ndarray:
+            return self._values(
+                *(
+                    slice(n * step, (n + 1) * step)
+                    for n, step in zip(place, self.chunks, strict=True)
+                )
+            )
+
+        return Chunks(decode, (*self.chunks, self.shape[-1]), self.dtype)
+
+    def _values(self, *window: slice) -> np.ndarray:
+        picks = dict(zip(self._axes, window, strict=False))
+        values = self._array[
+            tuple(picks.get(axis, slice(None)) for axis in range(self._array.ndim))
+        ]
+        values = values.transpose(self._order)
+        return values.reshape(*values.shape[: len(self._axes)], -1)
+
+    def _masked(self, values: np.ndarray) -> np.ndarray:
+        return masked(values, None if self._nodata is None else nodata_pixels(values, self._nodata))
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        window = Window.of(self.shape).part(rows, columns)
+        with reading(self._path):
+            return self._masked(self._chunks.read(window))
+
+    def whole(self) -> np.ndarray:
+        """As `read_image` gives it."""
+        values = self._masked(self._values())
+        return values[..., 0] if self.shape[2:] == (1,) else values
+
+
+def create_labels(
+    path: Path, shape: tuple[int, ...], chunk: int, dtype: type, like: Path | None
+) -> Any:
+    """An empty array for labels. For an xarray data set it is `labels`, beside the coordinates."""
+    layout: dict[str, Any] = {"shape": shape, "dtype": dtype, "chunks": (chunk,) * len(shape)}
+    source: Any = zarr.open(like, mode="r") if like else None
+    image: Any = _main_array(like)[0] if like and isinstance(source, zarr.Group) else None
+    if image is None or not any(name in source for name in _names(image)):
+        return zarr.create_array(path, dimension_names=["z", "y", "x"][-len(shape) :], **layout)
+    names = [name for name in _names(image) if name.lower() not in _BAND_NAMES][-len(shape) :]
+    group = zarr.create_group(path, zarr_format=source.metadata.zarr_format)
+    for name, array in source.arrays():
+        if set(_names(array)) <= set(names) and array.ndim < 2:
+            fill = array.metadata.fill_value
+            zarr.from_array(path / name, data=array, attributes=dict(array.attrs), fill_value=fill)
+    kept = {key: image.attrs[key] for key in ("grid_mapping", "coordinates") if key in image.attrs}
+    if source.metadata.zarr_format == 3:
+        return group.create_array("labels", attributes=kept, dimension_names=names, **layout)
+    # With a fill value, xarray would read the labels as floats; without, every chunk must exist.
+    layout |= {"fill_value": None, "config": {"write_empty_chunks": True}}
+    return group.create_array("labels", attributes=kept | {"_ARRAY_DIMENSIONS": names}, **layout)

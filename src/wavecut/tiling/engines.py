@@ -1,0 +1,144 @@
+"""Where the tasks on a large image run: on threads here, or on a cluster's workers."""
+
+import collections
+import functools
+import itertools
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from wavecut.inputs.images import Values, with_masks
+from wavecut.tiling.windows import Lattice, Window
+
+#: Stands for a task's result, or a window's `Values`, among the arguments of later tasks.
+Handle = Any
+Task = tuple[Callable[..., Any], *tuple[Any, ...]]
+
+
+class LargeImage:
+    """An image in a file, which is read a window at a time. Open one with `wavecut.open_image`.
+
+    Attributes
+    ----------
+    shape : (height, width, bands)
+    dtype : NumPy type
+    chunks : (height, width)
+        Of the file's own tiles or strips.
+    maskable : bool
+        Whether the file declares alpha, a mask or nodata.
+    client : distributed.Client or None
+        Whose workers do the work on it.
+    """
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    chunks: tuple[int, ...]
+    maskable: bool
+    client: Any = None
+
+    def __init__(self, path: Path, *options: Any) -> None:
+        self._path, self._options, self._token = path, options, uuid.uuid4()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopened, (self._token, type(self), self._path, *self._options)
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        """A window with its bands last, masked where the file says so."""
+        raise NotImplementedError
+
+    def __array__(self, *_: Any, **__: Any) -> np.ndarray:
+        raise TypeError("only superpixels works by tiles: give other functions read_image(path)")
+
+
+@functools.lru_cache(maxsize=1)
+def _reopened(_token: uuid.UUID, kind: type[LargeImage], *arguments: Any) -> LargeImage:
+    """A worker's tasks share one reader, and with it the chunks that it has decoded."""
+    return kind(*arguments)
+
+
+class Engine(Protocol):
+    """Runs tasks on one image."""
+
+    shape: tuple[int, ...]  #: with its bands last
+    dtype: np.dtype
+    maskable: bool  #: whether a pixel may be invalid though it is finite
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Handle:
+        """Handles among the arguments, or in lists of them, are replaced by their results."""
+
+    def reader(self, lattice: Lattice, after: Handle = None) -> Callable[[tuple[int, ...]], Handle]:
+        """The `Values` at each place of the lattice, none of which is read before `after` is done."""
+
+    def results(self, tasks: Iterable[Task]) -> Iterator[Any]:
+        """Run tasks now."""
+
+
+@dataclass
+class _Read:
+    """A window that its task reads, so that none waits in memory."""
+
+    image: LargeImage
+    window: Window
+    mask: np.ndarray | None
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*map(_resolve, arguments))
+
+
+def _resolve(argument: Any) -> Any:
+    if isinstance(argument, _Read):
+        return read_window(argument.image, argument.window, argument.mask)
+    if isinstance(argument, list):
+        return list(map(_resolve, argument))
+    return argument.result() if isinstance(argument, Future) else argument
+
+
+def read_window(image: LargeImage, window: Window, mask: np.ndarray | None = None) -> Values:
+    return with_masks(image.read(*window.slices), mask, None)
+
+
+class FileEngine:
+    """Tasks start in the order of their submission, so that their results are soon used and freed."""
+
+    def __init__(self, image: LargeImage, mask: np.ndarray | None, threads: int) -> None:
+        self.shape, self.dtype = image.shape, image.dtype
+        self.maskable = image.maskable or mask is not None
+        self._image, self._mask, self._turns = image, mask, itertools.count()
+        self._pool = ThreadPoolExecutor(threads)
+        self._workers = sum(image.client.nthreads().values()) if image.client else threads
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Handle:
+        if client := self._image.client:
+            return client.submit(
+                _call, function, *arguments, pure=False, priority=-next(self._turns)
+            )
+        return self._pool.submit(_call, function, *arguments)
+
+    def reader(self, lattice: Lattice, after: Handle = None) -> Callable[[tuple[int, ...]], Handle]:
+        def read(place: tuple[int, ...]) -> _Read:
+            window = lattice.window(place)
+            return _Read(
+                self._image, window, None if self._mask is None else self._mask[window.slices]
+            )
+
+        return read
+
+    def results(self, tasks: Iterable[Task]) -> Iterator[Any]:
+        """In their order, with few ahead of the caller. If that stops, so does all that is queued."""
+        pending: collections.deque[Handle] = collections.deque()
+        try:
+            for task in tasks:
+                pending.append(self.submit(*task))
+                if len(pending) > 2 * self._workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        except BaseException:
+            self._pool.shutdown(wait=False, cancel_futures=True)
+            raise
