@@ -81,57 +81,39 @@ def _cluster():
     )
 
 
+def _seconds(store, size):
+    """For the superpixels of a Zarr store, which are made and dropped."""
+    start = time.perf_counter()
+    wavecut.superpixels(da.from_zarr(store, chunks=(2048, 2048, 3)), size=size).max().compute()
+    return time.perf_counter() - start
+
+
+def _row(size, way, seconds, part_seconds, megabytes):
+    share = f"{part_seconds * (SIDE / PART) ** 2 / seconds:.0%}"
+    return {"size": size, "way": way, "s": seconds, "of the rate in memory": share, "MB": megabytes}
+
+
+def _command(path, size):
+    out = path.with_name(f"{path.stem}{size}")
+    return measure(*WAVECUT, "superpixels", path, f"--size={size}", "-o", out)
+
+
 def gigapixel(data):
     """The library on a Dask array and the command on a TIFF, each against its rate in memory."""
     rows = []
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
-        part = _files(data, root)
-        for size in (100, 400, 2500, 40_000):
-            milliseconds = race({"": partial(wavecut.superpixels, size=size)}, [part], 3)[0][""]
+        part, store = _files(data, root), root / "wall.zarr"
+        for size in (100, 400, 2500):
+            whole = race({"": partial(wavecut.superpixels, size=size)}, [part], 3)[0][""] / 1000
+            rows.append(_row(size, "Dask, threads", _seconds(store, size), whole, ""))
             with _cluster() as cluster, distributed.Client(cluster) as client:
                 client.run(lambda: wavecut.superpixels(np.zeros((200, 200, 3), np.uint8)).max())
-                start = time.perf_counter()
-                count = (
-                    wavecut.superpixels(da.from_zarr(root / "wall.zarr"), size=size).max().compute()
-                )
-                seconds, peak = (
-                    time.perf_counter() - start,
-                    max(client.run(_peak_megabytes).values()),
-                )
-            rate = SIDE**2 / seconds / 1e6
-            row = {
-                "size": size,
-                "K": count,
-                "s": seconds,
-                "MP/s": rate,
-                "of the rate in memory": rate / (PART**2 / milliseconds / 1e3),
-                "MB a worker": peak,
-            }
-            whole, _ = measure(
-                *WAVECUT,
-                "superpixels",
-                root / "part.tif",
-                f"--size={size}",
-                "-o",
-                root / f"part{size}",
-            )
-            seconds, peak = measure(
-                *WAVECUT,
-                "superpixels",
-                root / "wall.tif",
-                f"--size={size}",
-                "-o",
-                root / f"wall{size}",
-            )
-            rows.append(
-                row
-                | {
-                    "command s": seconds,
-                    "of its rate in memory": whole / PART**2 * SIDE**2 / seconds,
-                    "MB": peak,
-                }
-            )
+                seconds, peak = _seconds(store, size), max(client.run(_peak_megabytes).values())
+            rows.append(_row(size, "Dask, 2 workers", seconds, whole, peak))
+            whole, _ = _command(root / "part.tif", size)
+            seconds, peak = _command(root / "wall.tif", size)
+            rows.append(_row(size, "command", seconds, whole, peak))
     table("One gigapixel", rows)
 
 
