@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import commands
+import gpu
 import learned
 import meals
 import papers
@@ -19,7 +20,7 @@ SUITES = {
         *(learned.learned_speed, learned.learned_accuracy, learned.boundaries),
         *(meals.foods, meals.foods_speed, meals.training),
         *(scaling.sizes, scaling.kinds, commands.startup, commands.batch),
-        *(tiles.gigapixel, tiles.seams),
+        *(tiles.gigapixel, tiles.seams, gpu.gpu),
     )
 }
 
@@ -28,7 +29,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "data", type=Path, help="a folder with bsds500/ as published, and large/ photos"
     )
-    parser.add_argument("--only", nargs="+", choices=SUITES, default=SUITES)
+    parser.add_argument("--only", nargs="+", choices=SUITES, default=[*SUITES][:-1])
     arguments = parser.parse_args()
     for name in arguments.only:
         SUITES[name](arguments.data)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from wavecut.base.checks import one_of, thread_count
+from wavecut.base.devices import gpu_for
 from wavecut.base.runs import Runs, runs_of
 from wavecut.cues.edges import Edges, applies_to, learned_edges
 from wavecut.cues.raster import Raster
@@ -33,6 +34,7 @@ def hierarchy(
     color: bool | None = None,
     value_range: Sequence[float] | None = None,
     spacing: Sequence[float] | None = None,
+    device: Any = None,
     threads: int | None = None,
 ) -> Hierarchy:
     """Group an image's superpixels into nested regions, to be cut at any scale.
@@ -51,6 +53,8 @@ def hierarchy(
         Your own superpixels. Each connected piece is one leaf, and label 0 is left out.
     n_segments : int, optional
         How many superpixels to make, if `labels` is not given: by default 400, or 200 for SNcut.
+    device : "cpu", "cuda" or "cuda:N", optional
+        Where "deep" runs DINOv2; by default, where the image is.
 
     Examples
     --------
@@ -60,7 +64,9 @@ def hierarchy(
     8
     """
     raster = as_raster(as_values(image, channel_axis, mask), color, value_range, spacing)
-    return _build(raster, method, labels, n_segments, 1, thread_count(threads))
+    return _build(
+        raster, method, labels, n_segments, 1, thread_count(threads), _gpu(device, image, method)
+    )
 
 
 def segment(
@@ -76,6 +82,7 @@ def segment(
     color: bool | None = None,
     value_range: Sequence[float] | None = None,
     spacing: Sequence[float] | None = None,
+    device: Any = None,
     threads: int | None = None,
 ) -> np.ndarray:
     """Divide an image into connected regions: `hierarchy` and its `cut` in one call.
@@ -97,8 +104,23 @@ def segment(
     check_cut(n_regions, threshold)
     raster = as_raster(as_values(image, channel_axis, mask), color, value_range, spacing)
     fewest = 1 if n_regions is None else as_count(n_regions, raster, name="n_regions")
-    tree = _build(raster, method, labels, n_segments, fewest, thread_count(threads))
+    tree = _build(
+        raster,
+        method,
+        labels,
+        n_segments,
+        fewest,
+        thread_count(threads),
+        _gpu(device, image, method),
+    )
     return tree.cut(n_regions, threshold=threshold)
+
+
+def _gpu(device: Any, image: Any, method: str | SNcut | None) -> int | None:
+    gpu = gpu_for(device, image)
+    if gpu is not None and device is not None and method != "deep":
+        raise ValueError('only method="deep" uses a GPU: leave the device out')
+    return gpu
 
 
 def _build(
@@ -108,6 +130,7 @@ def _build(
     n_segments: int | None,
     fewest: int,
     threads: int,
+    gpu: int | None,
 ) -> Hierarchy:
     """`fewest` is the least that the default number of superpixels may be."""
     if labels is not None and n_segments is not None:
@@ -134,7 +157,7 @@ def _build(
         )
     edges = learned_edges(raster, threads)
     return learned_hierarchy(
-        raster, own or _leaves(raster, count, edges, threads), edges, shipped_model(method)
+        raster, own or _leaves(raster, count, edges, threads), edges, shipped_model(method), gpu
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavecut.base.checks import thread_count
+from wavecut.base.devices import gpu_for
 from wavecut.base.runs import runs_of
 from wavecut.cues import dino
 from wavecut.cues.edges import applies_to, learned_edges
@@ -46,6 +47,7 @@ def foods(
     model: ModelLike = None,
     mask: Any = None,
     channel_axis: int | None = -1,
+    device: Any = None,
     threads: int | None = None,
 ) -> Meal:
     """Mark each food in a photo, and leave out plates, trays and cutlery. Needs the `deep` extra.
@@ -58,11 +60,14 @@ def foods(
         As for `superpixels`; a colour or grey photo.
     model : FoodModel or path, optional
         One from `train`, in place of the shipped one.
+    device : "cpu", "cuda" or "cuda:N", optional
+        Where DINOv2 runs; by default, where the image is.
     threads : int, optional
         For all but DINOv2, which follows `torch.set_num_threads`.
     """
     chosen, threads = _as_model(model), thread_count(threads)
-    sight = sight_of(as_raster(as_values(image, channel_axis, mask)), chosen.projection, threads)
+    raster, gpu = as_raster(as_values(image, channel_axis, mask)), gpu_for(device, image)
+    sight = sight_of(raster, chosen.projection, threads, gpu=gpu)
     items = find_items(sight, chosen)
     regions = sight.superpixels.relabelled(items.assignment)
     areas = regions.sizes()[1:]
@@ -113,7 +118,11 @@ def _as_model(model: ModelLike) -> FoodModel:
 
 
 def sight_of(
-    raster: Raster, projection: np.ndarray, threads: int, patches: np.ndarray | None = None
+    raster: Raster,
+    projection: np.ndarray,
+    threads: int,
+    patches: np.ndarray | None = None,
+    gpu: int | None = None,
 ) -> Sight:
     """What a model is shown; `patches` are DINOv2's, if they are already known."""
     if not applies_to(raster):
@@ -121,7 +130,7 @@ def sight_of(
     count = as_count(None, raster, SUPERPIXELS)
     if count > _MOST_ISLANDS:
         raise ValueError(f"the photo's mask has {count} islands, and the limit is {_MOST_ISLANDS}")
-    patches = dino.patch_features(raster) if patches is None else patches
+    patches = dino.patch_features(raster, gpu) if patches is None else patches
     edges = learned_edges(raster, threads)
     superpixels = runs_of(multiscale_superpixels(raster, count, threads, edges=edges), count)
     return look(superpixels, edges, patches, projection)

@@ -1,17 +1,20 @@
 """The superpixel functions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from wavecut.base.checks import real_number, thread_count
+from wavecut.base.devices import gpu_for
+from wavecut.base.threads import share
 from wavecut.cues.edges import Edges, applies_to, learned_edges
 from wavecut.cues.pyramid import full_size
 from wavecut.cues.raster import Raster
 from wavecut.cues.texture import Texture, describe_texture
-from wavecut.inputs.counts import as_count, as_seeds
-from wavecut.inputs.images import as_array, as_raster, as_values, check_covers
+from wavecut.inputs.batches import as_batch
+from wavecut.inputs.counts import count_and_seeds
+from wavecut.inputs.images import Values, as_array, as_raster, as_values, check_covers
 from wavecut.partition.multiscale import multiscale_superpixels
 
 DEFAULT_COMPACTNESS = 10.0
@@ -31,6 +34,8 @@ def superpixels(
     color: bool | None = None,
     value_range: Sequence[float] | None = None,
     spacing: Sequence[float] | None = None,
+    batch: bool = False,
+    device: Any = None,
     threads: int | None = None,
 ) -> Any:
     """Divide an image into exactly `n_segments` connected superpixels.
@@ -69,6 +74,12 @@ def superpixels(
         range of its valid pixels without outliers.
     spacing : sequence of float, optional
         The size of a pixel along each axis.
+    batch : bool
+        Whether the first axis counts images. `channel_axis` counts that axis too, so it is 1 for
+        PyTorch's layout. `mask` is one for all the images, or one for each.
+    device : "cpu", "cuda" or "cuda:N", optional
+        By default, where the image is. A GPU needs the `gpu` extra, and takes no volume, `texture`,
+        `edges` or `spacing`. A CuPy array or a CUDA tensor gets labels of its own kind there.
     threads : int, optional
         At most this many; by default every core. The result does not depend on it.
 
@@ -88,20 +99,44 @@ def superpixels(
     threads = thread_count(threads)
     if seeds is not None and size is not None:
         raise ValueError("give seeds or size, not both")
-    if _is_large(image):
+    if (gpu := gpu_for(device, image)) is not None:
+        _refuse('needs device="cpu"', texture=texture, edges=edges, spacing=spacing)
+        from wavecut.api.devices import gpu_superpixels
+
+        counting = n_segments, size, seeds
+        return gpu_superpixels(
+            gpu, image, batch, counting, weight, mask, channel_axis, color, value_range
+        )
+    if _is_large(image) and not batch:
         from wavecut.api.tiles import tiled_superpixels
 
-        _refuse(
-            "cannot be tiled: leave it out, or load the whole image", texture, edges, seeds, spacing
-        )
+        why = "cannot be tiled: leave it out, or load the whole image"
+        _refuse(why, texture=texture, edges=edges, seeds=seeds, spacing=spacing)
         return tiled_superpixels(
             image, n_segments, size, weight, mask, channel_axis, color, value_range, threads
         )
-    raster = as_raster(as_values(image, channel_axis, mask), color, value_range, spacing)
-    points = None if seeds is None else as_seeds(seeds, n_segments, raster)
-    count = as_count(n_segments, raster, size=size) if points is None else len(points)
-    cues = _texture(texture, raster, count, threads), _edges(edges, raster, threads)
-    return multiscale_superpixels(raster, count, threads, points, weight, *cues)
+
+    def divide(values: Values, threads: int) -> np.ndarray:
+        raster = as_raster(values, color, value_range, spacing)
+        count, points = count_and_seeds(raster, n_segments, size, seeds)
+        cues = _texture(texture, raster, count, threads), _edges(edges, raster, threads)
+        return multiscale_superpixels(raster, count, threads, points, weight, *cues)
+
+    if batch:
+        return _each(divide, as_batch(image, channel_axis, mask), threads)
+    return divide(as_values(image, channel_axis, mask), threads)
+
+
+def _each(divide: Callable[[Values, int], np.ndarray], images: Values, threads: int) -> np.ndarray:
+    labels = np.empty(images.shape, np.int32)
+
+    def work(part: slice) -> None:
+        for n in range(len(labels))[part]:
+            valid = None if images.valid is None or images.valid[n].all() else images.valid[n]
+            labels[n] = divide(Values(images.values[n], valid), max(threads // len(labels), 1))
+
+    share(work, len(labels), labels[0].size, threads)
+    return labels
 
 
 def _is_large(image: Any) -> bool:
@@ -111,14 +146,8 @@ def _is_large(image: Any) -> bool:
     )
 
 
-def _refuse(why: str, texture: Any, edges: Any, seeds: Any, spacing: Any) -> None:
-    """The keywords that only the CPU has, on an image in memory."""
-    for name, value in {
-        "texture": texture,
-        "edges": edges,
-        "seeds": seeds,
-        "spacing": spacing,
-    }.items():
+def _refuse(why: str, **keywords: Any) -> None:
+    for name, value in keywords.items():
         if value is not None and not (np.isscalar(value) and not value):
             raise ValueError(f"{name} {why}")
 

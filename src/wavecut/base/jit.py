@@ -35,7 +35,8 @@ _OPTIONS = {
 
 
 @functools.cache
-def _source_stamp() -> str:
+def source_stamp() -> str:
+    """A digest of every file that kernels are compiled from."""
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         source = path.read_bytes()
@@ -51,7 +52,7 @@ class _PackageCache(caching.FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _source_stamp(), bool(numba.config.BOUNDSCHECK)
+        self._cache_file._source_stamp = source_stamp(), bool(numba.config.BOUNDSCHECK)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba would first import all that its compiler knows, which is half of a short run.

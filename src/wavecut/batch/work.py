@@ -145,9 +145,8 @@ def _compute(
         )
     function, extras = options.pop("function"), {}
     if function == "foods":
-        meal = wavecut.foods(
-            image, model=options.get("model"), mask=options.get("mask"), threads=threads
-        )
+        chosen = {name: options.get(name) for name in ("model", "mask", "device", "threads")}
+        meal = wavecut.foods(image, **chosen)
         return Result(image, meal.labels, {}, meal.confidence.tolist())
     if "sncut" in options:
         options["method"] = wavecut.SNcut(**options.pop("sncut"))

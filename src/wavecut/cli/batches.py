@@ -3,7 +3,7 @@
 import contextlib
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -21,6 +21,7 @@ Coco = Annotated[bool, Option("--coco", help="Write coco.json too.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace all the results that OUT holds.")]
 Threads = Annotated[int | None, Option(min=1, help="Use at most this many.  [default: every core]")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Device = Annotated[Literal["cpu", "cuda"], Option(help="cuda needs an NVIDIA GPU.")]
 Color = Annotated[
     bool | None,
     Option("--color/--bands", help="Whether the channels are sRGB.  [default: if 3 or 4]"),
@@ -39,6 +40,11 @@ Mask = Annotated[Path | None, Option(exists=True, help="A folder of masks, named
 def files(where: Path | None) -> dict[str, str] | None:
     """The setting for a keyword whose array each photo has in a file."""
     return None if where is None else {"files": str(where.resolve())}
+
+
+def gpu(device: str) -> str | None:
+    """The CPU is no setting, so that naming it changes nothing."""
+    return None if device == "cpu" else device
 
 
 def for_method(method: str | None, owners: tuple[str, ...], **options: Any) -> dict[str, Any]:

@@ -28,11 +28,14 @@ def foods(
     mask: batches.Mask = None,
     coco: batches.Coco = False,
     overwrite: batches.Overwrite = False,
+    device: batches.Device = "cpu",
     threads: batches.Threads = None,
     scheduler: batches.Scheduler = None,
 ) -> None:
     """Mark each food in meal photos. Needs the deep extra."""
-    settings = batches.given(function="foods", crops=crops, mask=batches.files(mask))
+    settings = batches.given(
+        function="foods", crops=crops, mask=batches.files(mask), device=batches.gpu(device)
+    )
     if model:
         with plain_errors():
             from wavecut.batch.work import digest_of

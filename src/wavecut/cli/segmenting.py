@@ -54,6 +54,7 @@ def superpixels(
     spacing: batches.Spacing = None,
     coco: batches.Coco = False,
     overwrite: batches.Overwrite = False,
+    device: batches.Device = "cpu",
     threads: batches.Threads = None,
     scheduler: batches.Scheduler = None,
 ) -> None:
@@ -63,6 +64,8 @@ def superpixels(
     for_method(method, ("fms",), times=times)
     for_method(method, ("multiscale", "fms"), texture=texture)
     for_method(method, ("multiscale",), edges=edges, edge_maps=edge_maps)
+    if device != "cpu" and any((texture, edges, edge_maps, volume, spacing)):
+        raise typer.BadParameter("a GPU takes no --texture, --edges, --volume or --spacing")
     settings = {
         "function": "superpixels" if method == "multiscale" else method,
         **given(
@@ -71,7 +74,7 @@ def superpixels(
             return_times=times,
             mask=files(mask),
         ),
-        **for_method(method, ("multiscale",), size=size),
+        **for_method(method, ("multiscale",), size=size, device=batches.gpu(device)),
         **given(edges=files(edge_maps) or edges),
         **for_method(method, ("multiscale", "slic"), compactness=compactness),
         **for_method(method, ("fms",), color_weight=color_weight, texture_weight=texture_weight),
@@ -131,6 +134,7 @@ def segment(
     spacing: batches.Spacing = None,
     coco: batches.Coco = False,
     overwrite: batches.Overwrite = False,
+    device: batches.Device = "cpu",
     threads: batches.Threads = None,
     scheduler: batches.Scheduler = None,
 ) -> None:
@@ -151,6 +155,7 @@ def segment(
             function="segment", method=method, n_regions=regions, threshold=threshold, graph=graph
         ),
         **given(n_segments=n_segments, labels=files(labels), mask=files(mask), sncut=sncut or None),
+        **for_method(method, ("deep",), device=batches.gpu(device)),
         **batches.image_settings(color, value_range, volume, channel_axis, spacing),
     }
     batches.run(photos, out, settings, scheduler, coco=coco, overwrite=overwrite, threads=threads)

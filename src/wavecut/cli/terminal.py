@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 
 import typer
 
+from wavecut.base.devices import DeviceError
+
 INTERRUPTED = 130
 
 
@@ -28,7 +30,7 @@ def plain_errors() -> Iterator[None]:
     logging.getLogger("wavecut").handlers = [_Notices()]
     try:
         yield
-    except (ValueError, OSError, ImportError) as error:
+    except (ValueError, OSError, ImportError, DeviceError) as error:
         say(f"error: {error}")
         raise typer.Exit(2) from None
     except KeyboardInterrupt:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from wavecut.base.devices import DeviceError
 from wavecut.base.extras import needs
 from wavecut.cues.pyramid import pyramid
 from wavecut.cues.raster import Raster
@@ -26,22 +27,25 @@ _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.
 _loading = threading.Lock()
 
 
-def load_model() -> Any:
+def load_model(gpu: int | None = None) -> Any:
     """The network, downloaded the first time and read from the hub's cache ever after."""
     with _loading:
-        return _load(os.environ.get(FOLDER_VARIABLE, MODEL))
+        return _load(os.environ.get(FOLDER_VARIABLE, MODEL), gpu)
 
 
 @functools.cache
-def _load(name: str) -> Any:
+def _load(name: str, gpu: int | None) -> Any:
     with needs("DINOv2", "deep"):
-        import torch  # noqa: F401 (transformers imports without it, and fails later)
+        import torch
         from transformers import Dinov2Model
         from transformers.utils import logging
+    if gpu is not None and gpu >= (found := torch.cuda.device_count()):
+        raise DeviceError(gpu, f"PyTorch {torch.__version__} sees {found}")
     logging.disable_progress_bar()
     for cached in (True, False):
         try:
-            return Dinov2Model.from_pretrained(name, local_files_only=cached, use_safetensors=True)
+            model = Dinov2Model.from_pretrained(name, local_files_only=cached, use_safetensors=True)
+            return model if gpu is None else model.cuda(gpu)
         except (OSError, ValueError) as error:
             cause = error
     raise ImportError(
@@ -50,9 +54,9 @@ def _load(name: str) -> Any:
     ) from cause
 
 
-def patch_features(raster: Raster) -> np.ndarray:
+def patch_features(raster: Raster, gpu: int | None = None) -> np.ndarray:
     """(rows, columns, 384) float32 features of a grid of patches that spans the photo."""
-    model = load_model()
+    model = load_model(gpu)
     import torch
 
     *_, level = pyramid(raster, _PATCHES * _PATCH**2 * raster.area / math.prod(raster.shape), 1)
@@ -64,5 +68,6 @@ def patch_features(raster: Raster) -> np.ndarray:
     )
     values = (np.asarray(resized) / np.float32(255) - _MEAN) / _DEVIATION
     with torch.inference_mode():
-        tokens = model(torch.from_numpy(values).permute(2, 0, 1)[None]).last_hidden_state
-    return tokens[0, 1:].numpy().reshape(rows, columns, CHANNELS)
+        photo = torch.from_numpy(values).permute(2, 0, 1).to(model.device)
+        tokens = model(photo[None]).last_hidden_state
+    return tokens[0, 1:].cpu().numpy().reshape(rows, columns, CHANNELS)

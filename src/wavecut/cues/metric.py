@@ -6,6 +6,7 @@ commute with shrinking, and are paid for only at the pixels that a kernel looks 
 """
 
 import functools
+import math
 
 import numpy as np
 
@@ -30,15 +31,18 @@ FAINTEST_CONTRAST = 0.02
 
 def fit_metric(level: Level, color: bool, weight: float) -> np.ndarray:
     """A metric under which the nearby pixels of a small image differ evenly in each direction."""
-    metric = _axes(level.pixels.shape[-1] // 3, color).copy()
+    metric = axes_for(level.pixels.shape[-1] // 3, color).copy()
     _whiten(level.pixels, level.valid, VARIANCE_FLOOR, np.zeros(metric.shape), metric)
-    contrast = max(_mean_step(level.pixels, level.valid, metric), FAINTEST_CONTRAST)
-    metric *= weight * (USUAL_CONTRAST / contrast) ** ADAPTATION
+    metric *= weight * contrast_gain(_mean_step(level.pixels, level.valid, metric))
     return metric
 
 
+def contrast_gain(mean_step: float) -> float:
+    return (USUAL_CONTRAST / max(mean_step, FAINTEST_CONTRAST)) ** ADAPTATION
+
+
 @functools.cache
-def _axes(groups: int, color: bool) -> np.ndarray:
+def axes_for(groups: int, color: bool) -> np.ndarray:
     return np.array([OPPONENT if color else PLAIN] + [PLAIN] * (groups - 1), np.float32)
 
 
@@ -63,7 +67,7 @@ def mixed(matrix: Matrix, bands: Triple) -> Triple:
 
 
 @formula
-def _partner(
+def partner_of(
     pixels: np.ndarray, valid: np.ndarray, row: int, x: int
 ) -> tuple[tuple[int, int], bool]:
     """A pixel two away, across and down in turn, and whether the two are valid."""
@@ -73,13 +77,21 @@ def _partner(
 
 
 @formula
+def step_between(
+    pixels: np.ndarray, row: int, x: int, other: tuple[int, int], metric: np.ndarray, group: int
+) -> Triple:
+    """In one group's features."""
+    step = difference(pixels[row, x, 3 * group :], pixels[other][3 * group :])
+    return mixed(matrix_of(metric, group), step)
+
+
+@formula
 def _add_scatter(pixels: np.ndarray, valid: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
     for row in range(0, len(pixels), 2):
         for x in range(0, pixels.shape[1], 2):
-            partner, usable = _partner(pixels, valid, row, x)
+            partner, usable = partner_of(pixels, valid, row, x)
             for group in range(len(axes) * usable):
-                step = difference(pixels[row, x, 3 * group :], pixels[partner][3 * group :])
-                step = mixed(matrix_of(axes, group), step)
+                step = step_between(pixels, row, x, partner, axes, group)
                 for one in range(3):
                     for other in range(3):
                         out[group, one, other] += step[one] * step[other]
@@ -89,13 +101,18 @@ def _add_scatter(pixels: np.ndarray, valid: np.ndarray, axes: np.ndarray, out: n
 def _whiten(
     pixels: np.ndarray, valid: np.ndarray, floor: float, scatter: np.ndarray, axes: np.ndarray
 ) -> None:
-    """Multiply `axes` by the inverse Cholesky factor of the steps' relative covariance."""
     _add_scatter(pixels, valid, axes, scatter)
-    mean = 1e-12
-    for group, axis in np.ndindex(len(axes), 3):
-        mean += scatter[group, axis, axis] / (3 * len(axes))
-    for group, axis in np.ndindex(len(axes), 3):
-        covariance, rows = scatter[group], axes[group]
+    whiten(scatter, floor, axes)
+
+
+@formula
+def whiten(scatter: np.ndarray, floor: float, axes: np.ndarray) -> None:
+    """Multiply `axes` by the inverse Cholesky factor of the steps' relative covariance."""
+    mean, bands = 1e-12, 3 * len(axes)
+    for band in range(bands):
+        mean += scatter[band // 3, band % 3, band % 3] / bands
+    for band in range(bands):
+        covariance, rows, axis = scatter[band // 3], axes[band // 3], band % 3
         variance = covariance[axis, axis] + floor * mean
         for later in range(axis + 1, 3):
             share = covariance[later, axis] / variance
@@ -103,7 +120,7 @@ def _whiten(
                 covariance[later, column] -= share * covariance[axis, column]
                 rows[later, column] -= share * rows[axis, column]
         for column in range(3):
-            rows[axis, column] *= np.sqrt(mean / variance)
+            rows[axis, column] *= math.sqrt(mean / variance)
 
 
 @kernel
@@ -111,11 +128,10 @@ def _mean_step(pixels: np.ndarray, valid: np.ndarray, metric: np.ndarray) -> flo
     total, count = 0.0, 0
     for row in range(0, len(pixels), 2):
         for x in range(0, pixels.shape[1], 2):
-            partner, usable = _partner(pixels, valid, row, x)
+            partner, usable = partner_of(pixels, valid, row, x)
             square = np.float32(0)
             for group in range(len(metric) * usable):
-                step = difference(pixels[row, x, 3 * group :], pixels[partner][3 * group :])
-                square += squared_norm(mixed(matrix_of(metric, group), step))
+                square += squared_norm(step_between(pixels, row, x, partner, metric, group))
             total, count = total + np.sqrt(square), count + usable
     return total / max(count, 1)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wavecut.base.jit import at, kernel
+from wavecut.base.jit import Whole, at, formula, kernel
 from wavecut.cues.pyramid import Level, source_rows
 
 
@@ -32,21 +32,25 @@ def _add_steps(
     starts: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Sum and count the steps along each block's diagonals, in the second band: a photo's green."""
     width = pixels.shape[1]
     for row, start in enumerate(starts):
         top, bottom = at(sources[row, 0]), at(sources[row, -1])
         for x in range((width + factor - 1) // factor):
             left, right = at(x * factor), at(min(x * factor + factor, width) - 1)
-            if (
-                valid.size
-                and not valid[top, left]
-                & valid[top, right]
-                & valid[bottom, left]
-                & valid[bottom, right]
-            ):
-                continue
-            falling = abs(np.int32(pixels[top, left, 1]) - np.int32(pixels[bottom, right, 1]))
-            rising = abs(np.int32(pixels[top, right, 1]) - np.int32(pixels[bottom, left, 1]))
-            sums[0, at(labels[at(start + x)])] += falling + rising
-            sums[1, at(labels[at(start + x)])] += 2
+            steps = diagonal_steps(pixels, valid, top, bottom, left, right)
+            if steps >= 0:
+                sums[0, at(labels[at(start + x)])] += steps
+                sums[1, at(labels[at(start + x)])] += 2
+
+
+@formula
+def diagonal_steps(
+    pixels: np.ndarray, valid: np.ndarray, top: Whole, bottom: Whole, left: Whole, right: Whole
+) -> int:
+    """The sum of a block's two, in the second band: a photo's green. -1 if any of it is masked."""
+    if valid.size and not (
+        valid[top, left] & valid[top, right] & valid[bottom, left] & valid[bottom, right]
+    ):
+        return -1
+    falling = abs(np.int64(pixels[top, left, 1]) - np.int64(pixels[bottom, right, 1]))
+    return int(falling + abs(np.int64(pixels[top, right, 1]) - np.int64(pixels[bottom, left, 1])))

@@ -55,6 +55,12 @@ def _first_bands(count: int, values: np.ndarray) -> np.ndarray:
     return values[..., :count]
 
 
+def gain_for(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """What stretches a range over 0..255."""
+    with np.errstate(all="ignore"):
+        return np.where(high / 2 > low / 2, 127.5 / (high / 2 - low / 2), 0)
+
+
 def _to_bytes(
     low: np.ndarray, high: np.ndarray, values: np.ndarray, shares: np.ndarray | float = 1
 ) -> np.ndarray:
@@ -65,7 +71,7 @@ def _to_bytes(
     narrow = np.can_cast(values.dtype, np.float32) and 1e-30 < half_span.max() < 1e30
     exact = np.float32 if narrow else np.float64
     with np.errstate(all="ignore"):
-        gain = np.where(half_span > 0, 127.5 * shares / half_span, 0)
+        gain = shares * gain_for(low, high)
         low, gain = (np.tile(each, values.shape[-2]).astype(exact) for each in (low, gain))
         scaled = np.empty(rows.shape, np.uint8)
         step = max(1, _CHUNK // rows.shape[1])
@@ -81,13 +87,18 @@ def robust_range(
     values: np.ndarray, valid: np.ndarray | None, color: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each band's least and greatest valid value, but for a few that lie far from the rest."""
+    return range_of(*statistics(values, valid), color)
+
+
+def statistics(values: np.ndarray, valid: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Some valid pixels and the `extremes`, of a NumPy or a CuPy array."""
     flat = values.reshape(-1, values.shape[-1])
     if valid is None:
         sample = flat[:: len(flat) // SAMPLE | 1]
     else:
         places = np.flatnonzero(valid)
         sample = flat.take(places[:: len(places) // SAMPLE | 1], axis=0)
-    return range_of(sample, extremes(values, valid, sample), color)
+    return sample, extremes(values, valid, sample)
 
 
 def extremes(values: np.ndarray, valid: np.ndarray | None, sample: np.ndarray) -> np.ndarray:
@@ -100,7 +111,7 @@ def extremes(values: np.ndarray, valid: np.ndarray | None, sample: np.ndarray) -
 
 
 def range_of(sample: np.ndarray, ends: np.ndarray, color: bool) -> tuple[np.ndarray, np.ndarray]:
-    """`robust_range`, from some of the pixels and the `extremes`."""
+    """`robust_range`, from the `statistics`."""
     low, high = np.array([_bulk(band) for band in np.sort(sample.T).astype(float)]).T
     lows, highs = np.sort(ends.swapaxes(1, 2)).astype(float)
     rank = min(WITNESSES, ends.shape[1]) - 1

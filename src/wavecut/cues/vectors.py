@@ -1,5 +1,7 @@
 """Arithmetic on feature vectors. They have at least three values, so that a photo needs no loop."""
 
+import math
+
 import numpy as np
 
 from wavecut.base.jit import formula
@@ -15,6 +17,12 @@ def dot(one: Triple, other: Triple) -> np.float32:
 @formula
 def squared_norm(triple: Triple) -> np.float32:
     return dot(triple, triple)
+
+
+@formula
+def root(value: np.float32) -> np.float32:
+    """CUDA has no `np.sqrt`."""
+    return np.float32(math.sqrt(value))
 
 
 @formula

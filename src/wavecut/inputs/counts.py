@@ -15,6 +15,15 @@ DEFAULT_COUNT = 400
 _LEAST_MEAN_SIZE = 16
 
 
+def count_and_seeds(
+    raster: Raster, n_segments: Any, size: Any, seeds: Any
+) -> tuple[int, np.ndarray | None]:
+    if seeds is None:
+        return as_count(n_segments, raster, size=size), None
+    points = as_seeds(seeds, n_segments, raster)
+    return len(points), points
+
+
 def as_count(
     n_segments: Any,
     raster: Raster,

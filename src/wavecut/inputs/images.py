@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavecut.base.checks import real_number, whole_number
+from wavecut.base.devices import gpu_holding
 from wavecut.base.limits import FEW, MANY, check_size
 from wavecut.cues.raster import Raster, to_pixels
 from wavecut.cues.scaling import scaled
@@ -30,8 +31,10 @@ def as_array(name: str, thing: Any) -> np.ndarray:
     """An array of real numbers, which stays masked if it was."""
     if isinstance(thing, str | bytes) or hasattr(thing, "__fspath__"):
         raise TypeError(f"{name} must be an array, not a path: read the file first")
-    if hasattr(thing, "detach"):  # NumPy cannot see a tensor that tracks gradients.
-        thing = thing.detach()
+    if hasattr(thing, "detach"):
+        thing = plain_tensor(thing).cpu()
+    elif gpu_holding(thing) is not None:
+        thing = np.from_dlpack(thing, device="cpu")
     if hasattr(thing, "chunks"):  # A lazy array is refused before it is read.
         check_size(tuple(sorted(thing.shape)[-2:]))
     if hasattr(thing, "compute"):  # NumPy would drop the mask of a Dask array.
@@ -39,6 +42,12 @@ def as_array(name: str, thing: Any) -> np.ndarray:
     array = thing if isinstance(thing, np.ma.MaskedArray) else np.asarray(thing)
     check_real(name, array.dtype, thing)
     return array
+
+
+def plain_tensor(tensor: Any) -> Any:
+    """A PyTorch tensor without gradients or 16-bit floats, which other libraries cannot see."""
+    is_half = tensor.is_floating_point() and tensor.element_size() < 4
+    return tensor.detach().float() if is_half else tensor.detach()
 
 
 def check_real(name: str, dtype: np.dtype, thing: Any) -> None:
@@ -135,7 +144,7 @@ def bands_last(array: Any, channel_axis: int | None) -> Any:
         raise ValueError(
             f"shape {shape} does not look as if its channels were last: pass channel_axis=0 if they "
             f"are first, channel_axis=None for a volume, or channel_axis={array.ndim - 1} if there "
-            f"really are {shape[-1]}; a batch goes one image at a time"
+            f"really are {shape[-1]}; for a batch, superpixels has batch=True"
         )
     if shape[axis] > MANY and shape[-1] <= FEW:
         raise ValueError(

@@ -1,6 +1,7 @@
 """The default superpixels on the smallest level: march many pieces, then merge them to the count."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -49,14 +50,10 @@ def grow(levels: list[Level], guides: Guides, count: int, seeds: np.ndarray | No
     """The framed superpixels of the last level."""
     level = levels[-1]
     grid, area = level.grid, level.area
-    size = PIXELS_PER_PIECE if guides.edges is None else EDGE_PIXELS_PER_PIECE
-    wanted = min(max(PIECES_PER_SUPERPIXEL * count, int(area / size)), area)
-    if seeds is not None:
-        starts = grid.locate(seeds // level.scale)
-    elif level.mask is None:
-        starts = _regular_starts(grid, level.spacing, wanted)
+    if seeds is None:
+        starts = starts_for(grid, level.mask, level.spacing, count, guides.edges is not None)
     else:
-        starts = grid.locate(spread_seeds(grid.shape, level.mask, level.spacing, wanted))
+        starts = grid.locate(seeds // level.scale)
     fronts = _march_from(starts, level, guides)
     if len(starts) == count:
         return fronts.labels
@@ -74,6 +71,18 @@ def grow(levels: list[Level], guides: Guides, count: int, seeds: np.ndarray | No
     merges = merge(regions, borders.pairs, count, small * area / count, barriers)
     renumber(fronts.labels, merges.numbers)
     return fronts.labels
+
+
+def starts_for(
+    grid: Grid, mask: np.ndarray | None, spacing: tuple[float, ...], count: int, edges: bool = False
+) -> np.ndarray:
+    """Where the pieces of `count` superpixels start, on the framed grid."""
+    area = math.prod(grid.shape) if mask is None else int(np.count_nonzero(mask))
+    size = EDGE_PIXELS_PER_PIECE if edges else PIXELS_PER_PIECE
+    wanted = min(max(PIECES_PER_SUPERPIXEL * count, int(area / size)), area)
+    if mask is None:
+        return _regular_starts(grid, spacing, wanted)
+    return grid.locate(spread_seeds(grid.shape, mask, spacing, wanted))
 
 
 @functools.lru_cache(maxsize=8)

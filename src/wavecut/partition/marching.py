@@ -7,7 +7,7 @@ import numpy as np
 from wavecut.base.grid import Grid, Steps
 from wavecut.base.jit import Whole, at, formula, kernel, pick
 from wavecut.base.queue import Queue, bucket_of, new_queue, pop, push
-from wavecut.cues.vectors import follow
+from wavecut.cues.vectors import follow, root
 from wavecut.partition.velocities import Velocity
 
 #: The arrival times that the queue tells apart, as powers of two.
@@ -80,7 +80,7 @@ def upwind(
     `weight`, `lag` and `lag2` are the sums of `w`, `w * d` and `w * d ** 2`.
     """
     room = max(slowness * slowness - lag2, np.float32(0))
-    return (np.sqrt(lag * lag + weight * room) - lag) / weight
+    return (root(lag * lag + weight * room) - lag) / weight
 
 
 @formula
@@ -94,7 +94,7 @@ def _frozen_at(fronts: Fronts, pixel: Whole, label: int) -> np.uint32:
 
 
 @formula
-def _offer(
+def offer(
     fronts: Fronts,
     pixel: Whole,
     neighbour: Whole,
@@ -167,7 +167,7 @@ def _march(
                     source = np.int64(facing[index])
                     centre = centres[at(labels[source])]
                     slowness = velocity.slowness(features[at(source + step)], centre)
-                    times[index] = _offer(fronts, source, source + step, slowness, steps, weights)
+                    times[index] = offer(fronts, source, source + step, slowness, steps, weights)
                 for index in range(offers):
                     neighbour, time = at(facing[index] + step), times[index]
                     better = time < arrival[neighbour]

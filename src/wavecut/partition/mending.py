@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wavecut.base.runs import Runs, runs_of
+from wavecut.base.runs import Runs
 from wavecut.partition.merging import Regions, merge, places_of
 
 #: Position only breaks ties here; pieces under this share of the mean size go first.
@@ -10,25 +10,20 @@ _POSITION_WEIGHT = 0.1
 _SMALL = 0.25
 
 
-def mend_count(
-    labels: np.ndarray,
-    means: np.ndarray,
-    spacing: tuple[float, ...],
-    count: int,
-    seeds: np.ndarray | None,
-) -> np.ndarray:
-    """Exactly `count` connected labels, from as many that a mask has cut; seeds keep theirs."""
-    runs = runs_of(labels, count)
-    pieces = runs.pieces()
+def mended(
+    runs: Runs, means: np.ndarray, spacing: tuple[float, ...], seeds: np.ndarray | None
+) -> Runs | None:
+    """As many connected labels as a mask has cut, where seeds keep theirs; None if it has cut none."""
+    pieces, count = runs.pieces(), runs.highest
     if pieces.highest == count:
-        return labels
+        return None
     seeded = np.zeros(pieces.highest + 1, bool)
     if seeds is not None:
         seeded[pieces.label_at(seeds)] = True
     pieces = _merged(pieces, means[origins_of(runs, pieces)], spacing, seeded, count)
     if seeds is not None:
         pieces = pieces.relabelled(np.argsort(np.r_[0, pieces.label_at(seeds)]).astype(np.int32))
-    return pieces.paint()
+    return pieces
 
 
 def absorb_strays(runs: Runs, features: np.ndarray, spacing: tuple[float, ...]) -> Runs:

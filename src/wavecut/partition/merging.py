@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecut.base.forest import find_root, number_sets
-from wavecut.base.jit import at, formula, kernel
+from wavecut.base.jit import Whole, at, formula, kernel
 from wavecut.base.queue import Queue, bucket_of, new_queue, pop, push
 from wavecut.cues.vectors import follow, squared_distance
 
@@ -61,8 +61,8 @@ def merge(
 
 
 @formula
-def _cost(
-    regions: Regions, one: np.uintp, other: np.uintp, barrier: np.float32, small: np.float32
+def merging_cost(
+    regions: Regions, one: Whole, other: Whole, barrier: np.float32, small: np.float32
 ) -> np.float32:
     """The rise in the sum of squared deviations, discounted steeply for a small region."""
     means, traits, sizes, _ = regions
@@ -70,6 +70,14 @@ def _cost(
     apart += squared_distance(traits[one], traits[other])
     discount = min(min(sizes[one], sizes[other]) / small, np.float32(1))
     return apart * sizes[one] * sizes[other] / (sizes[one] + sizes[other]) * discount**4
+
+
+@formula
+def join(regions: Regions, kept: Whole, gone: Whole) -> None:
+    means, traits, sizes, _ = regions
+    sizes[kept] += sizes[gone]
+    follow(means[kept], means[gone], sizes[gone] / sizes[kept])
+    follow(traits[kept], traits[gone], sizes[gone] / sizes[kept])
 
 
 @kernel
@@ -83,12 +91,12 @@ def _merge(
     history: np.ndarray,
 ) -> int:
     """Merging mostly raises costs, so a pair is priced again only when its turn comes."""
-    means, traits, sizes, seeded = regions
+    seeded = regions.seeded
     for pair in range(len(pairs)):
         one, other = at(pairs[pair, 0]), at(pairs[pair, 1])
         push(
             queue,
-            bucket_of(queue, _cost(regions, one, other, barriers[pair], small), 0),
+            bucket_of(queue, merging_cost(regions, one, other, barriers[pair], small), 0),
             pair + 1,
             pair,
         )
@@ -99,15 +107,15 @@ def _merge(
             one, other = find_root(parents, pairs[turn, 0]), find_root(parents, pairs[turn, 1])
             if one == other or seeded[one] & seeded[other]:
                 continue
-            later = bucket_of(queue, _cost(regions, one, other, barriers[turn], small), bucket)
+            later = bucket_of(
+                queue, merging_cost(regions, one, other, barriers[turn], small), bucket
+            )
             if later > bucket:
                 push(queue, later, turn + 1, turn)
                 continue
             kept, gone = min(one, other), max(one, other)
-            sizes[kept] += sizes[gone]
+            join(regions, kept, gone)
             seeded[kept] |= seeded[gone]
-            follow(means[kept], means[gone], sizes[gone] / sizes[kept])
-            follow(traits[kept], traits[gone], sizes[gone] / sizes[kept])
             parents[gone], history[made, 0], history[made, 1] = kept, kept, gone
             made += 1
     return made

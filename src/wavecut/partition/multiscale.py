@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from wavecut.base.jit import read_only
+from wavecut.base.runs import runs_of
 from wavecut.cues.edges import Edges, strength_on
 from wavecut.cues.metric import fit_metric
 from wavecut.cues.pyramid import Level, pyramid
@@ -12,7 +13,7 @@ from wavecut.cues.raster import Raster
 from wavecut.cues.texture import Texture
 from wavecut.partition.enlarging import enlarge
 from wavecut.partition.growing import Guides, grow
-from wavecut.partition.mending import mend_count
+from wavecut.partition.mending import mended
 from wavecut.partition.palette import means_of, palette_of
 from wavecut.partition.settling import NO_GATES, Appeal, settle
 
@@ -74,7 +75,8 @@ def multiscale_superpixels(
     labels = levels[0].grid.unframe(labels)
     if raster.valid is None or len(levels) == 1:
         return labels
-    return mend_count(labels, means_of(palette, metric), raster.spacing, count, seeds)
+    pieces = mended(runs_of(labels, count), means_of(palette, metric), raster.spacing, seeds)
+    return labels if pieces is None else pieces.paint()
 
 
 def fewest_pixels(count: int, ndim: int) -> float:

@@ -16,6 +16,7 @@ from wavecut.base.jit import Whole, at, formula, kernel, pick
 from wavecut.base.threads import share_in_turn
 from wavecut.cues.metric import matrix_of
 from wavecut.cues.pyramid import Level
+from wavecut.cues.vectors import root
 from wavecut.partition.palette import packed, squared_gap
 
 REACH = 4
@@ -100,7 +101,7 @@ def _gated_lead(
 
 
 @formula
-def can_move(labels: np.ndarray, pixel: int, steps: Steps, rival: int) -> bool:
+def can_move(labels: np.ndarray, pixel: int, steps: Steps, rival: Whole) -> bool:
     """Whether the pixel touches `rival`, and its own neighbours stay joined around it.
 
     In the plane, its own 4-neighbours are one arc if they outnumber by one the corners that
@@ -126,9 +127,11 @@ def can_move(labels: np.ndarray, pixel: int, steps: Steps, rival: int) -> bool:
 
 
 @formula
-def prefers_rival(to_own: np.float32, to_rival: np.float32, lead: int, smoothness: float) -> bool:
+def prefers_rival(
+    to_own: np.float32, to_rival: np.float32, lead: Whole, smoothness: float
+) -> np.bool:
     """Whether `distance - smoothness * neighbours` is less for the rival."""
-    return np.sqrt(to_rival) - np.sqrt(to_own) < np.float32(smoothness) * np.float32(lead)
+    return root(to_rival) - root(to_own) < np.float32(smoothness) * np.float32(lead)
 
 
 @formula

@@ -57,11 +57,13 @@ def scene_for(
     return describe_scene(superpixels, edges, pool, [deep, deep @ projection])
 
 
-def learned_hierarchy(raster: Raster, superpixels: Runs, edges: Edges, model: Model) -> Hierarchy:
+def learned_hierarchy(
+    raster: Raster, superpixels: Runs, edges: Edges, model: Model, gpu: int | None = None
+) -> Hierarchy:
     """Nested regions over connected superpixels."""
     pairs = superpixels.borders().pairs
     coarse = coarsen(superpixels, lambda: Pooler(superpixels, edges)(edges.level.pixels), pairs)
-    patches = None if model.projection is None else dino.patch_features(raster)
+    patches = None if model.projection is None else dino.patch_features(raster, gpu)
     scene = scene_for(superpixels.relabelled(coarse.nodes), edges, patches, model.projection)
     history, _ = agglomerate(scene, model.network, SPECK)
     weights = np.ones(len(pairs))

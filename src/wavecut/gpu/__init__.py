@@ -1,0 +1,1 @@
+"""The default superpixels on a CUDA device, for a batch of images at once."""
