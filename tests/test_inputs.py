@@ -148,7 +148,7 @@ IMAGE, TWO_ISLANDS = np.zeros((10, 12, 3)), np.arange(120).reshape(10, 12) % 12 
         (np.zeros((0, 5)), {}, "empty"),
         (np.zeros(5), {}, "expected"),
         (np.zeros((8, 512, 512)), {}, "channel_axis=0"),
-        (np.zeros((1, 3, 32, 32)), {}, "one image at a time"),
+        (np.zeros((1, 3, 32, 32)), {}, "batch=True"),
         (np.zeros((64, 64, 3)), {"channel_axis": 0}, "channels were last"),
         (np.zeros((64, 64, 3)), {"channel_axis": None}, "not a volume"),
         (np.broadcast_to(0, (20_000, 20_000)), {}, "scale it down"),
