@@ -53,7 +53,7 @@ def startup(data):
             (
                 measure(*WAVECUT, "--help")[0],
                 measure(*WAVECUT, "superpixels", one, "-o", next(outs))[0],
-                measure(*SCRIPT, one, next(outs))[0],
+                measure(*SCRIPT, "superpixels", one, next(outs))[0],
             )
             for _ in range(7)
         ]
@@ -75,7 +75,9 @@ def batch(data):
             seconds, megabytes = measure(
                 *WAVECUT, "superpixels", photos, "-o", root / f"out{count}"
             )
-            theirs = measure(*SCRIPT, photos, root / "theirs")[0] if count == 2000 else ""
+            theirs = (
+                measure(*SCRIPT, "superpixels", photos, root / "theirs")[0] if count == 2000 else ""
+            )
             rows.append(
                 {
                     "photos": count,

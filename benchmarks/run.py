@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+import board
 import commands
 import gpu
 import learned
@@ -20,6 +21,7 @@ SUITES = {
         *(learned.learned_speed, learned.learned_accuracy, learned.boundaries),
         *(meals.foods, meals.foods_speed, meals.training),
         *(scaling.sizes, scaling.kinds, commands.startup, commands.batch),
+        *(board.board_superpixels, board.board_regions, board.board_rest, board.board_commands),
         *(tiles.gigapixel, tiles.seams, gpu.gpu),
     )
 }
