@@ -61,7 +61,7 @@ def _explained(image, keywords, labels):
 
 
 def _dividers(image, keywords, count):
-    """fast-slic takes what can be made 8-bit RGB. Elsewhere it is OpenCV's SLIC, or scikit-image's."""
+    """fast-slic takes no mask, other bands, volume, or count above 65,534."""
     if "mask" in keywords:
         return [partial(peers.skimage_slic, image, count, **keywords)]
     if keywords:
@@ -71,7 +71,7 @@ def _dividers(image, keywords, count):
             partial(peers.opencv_bands, image, count),
             partial(peers.skimage_slic, image, count, 0.3),
         ]
-    return [partial(peers.fast_slic, image, count)]
+    return [partial(peers.fast_slic if count < 2**16 else peers.opencv_slic, image, count)]
 
 
 def board_superpixels(data):

@@ -261,3 +261,60 @@ def test_a_worker_that_cannot_see_the_files_is_refused(tmp_path, cluster):
 
     with connect(cluster.scheduler_address) as client, pytest.raises(OSError, match="cannot see"):
         check_workers(client, [tmp_path / "elsewhere"])
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"nodata": float(np.finfo("f4").min), "sparse_ok": True},
+        {"nodata": np.nan, "compress": "lerc"},
+        {"nodata": np.nan, "compress": "lerc_zstd", "tiled": False, "blockysize": 9},
+    ],
+    ids=str,
+)
+def test_the_nodata_of_floats_holds(tmp_path, scene, options, bands):
+    valid = scene[..., 0] != 9999
+    values = np.where(valid[..., None], scene[..., :bands], options["nodata"]).astype("f4")
+    path = geotiff(tmp_path / "scene.tif", values, **options)
+    for image in (wavecut.read_image(path), wavecut.open_image(path)):
+        assert_partition(np.asarray(wavecut.superpixels(image, 90)), 90, valid)
+
+
+def test_a_file_that_lacks_tiles_or_pages_is_refused(tmp_path, scene):
+    tifffile.imwrite(path := tmp_path / "cut.tif", scene, tile=(128, 128))
+    with tifffile.TiffFile(path) as tiff:
+        os.truncate(path, tiff.pages.first.dataoffsets[30])
+    with pytest.raises(ValueError, match="cut short"):
+        np.asarray(wavecut.superpixels(wavecut.open_image(path)))
+    tifffile.imwrite(path, np.zeros((5, 40, 60), "u2"), imagej=True, truncate=True)
+    with pytest.raises(ValueError, match="a page for each plane"):
+        wavecut.open_image(path)
+
+
+def test_labels_never_replace_their_image_or_a_data_set(tmp_path, photo):
+    planes = {name: (("y", "x"), photo[..., n]) for n, name in enumerate("ab")}
+    xarray.Dataset(planes).to_zarr(store := tmp_path / "x.zarr", consolidated=False)
+    tifffile.imwrite(scan := tmp_path / "scan.tif", photo)
+    before = contents(tmp_path)
+    for path, image in ((store, store / "a"), (scan, scan)):
+        with pytest.raises(ValueError, match="replace their image"):
+            wavecut.write_labels(path, wavecut.superpixels(wavecut.open_image(image)))
+    with pytest.raises(ValueError, match="holds a, which would be lost"):
+        wavecut.write_labels(store, wavecut.superpixels(photo))
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("variable", ["", "a"])
+@pytest.mark.parametrize("placed", [False, True])
+def test_labels_get_the_axes_of_their_variable(tmp_path, photo, variable, placed):
+    square, store = photo[:150, :150], tmp_path / "x.zarr"
+    places = {"lat": (("y", "x"), np.indices((150, 150))[0] / 7), "wl": [4, 5, 6]} if placed else {}
+    given = xarray.Dataset({"a": (("y", "x", "wl"), square, {"nodata": "-9999"})}, places)
+    given.to_zarr(store, consolidated=False)
+    for _ in range(2):
+        labels = wavecut.superpixels(wavecut.open_image(store / variable), 20)
+        wavecut.write_labels(tmp_path / "labels.zarr", labels, like=store / variable)
+    found = xarray.open_zarr(tmp_path / "labels.zarr", consolidated=False)
+    assert found.labels.dims == ("y", "x")
+    assert found.coords.equals(given.drop_dims("wl").coords)

@@ -44,6 +44,10 @@ class Held(np.lib.mixins.NDArrayOperatorsMixin):
     def __int__(self):
         return int(self.array)
 
+    @property
+    def __cuda_array_interface__(self):
+        return self.array.__array_interface__
+
     def __dlpack_device__(self):
         return 2, 0
 

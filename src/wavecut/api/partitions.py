@@ -100,6 +100,10 @@ def superpixels(
     if seeds is not None and size is not None:
         raise ValueError("give seeds or size, not both")
     if (gpu := gpu_for(device, image)) is not None:
+        if _is_large(image) and not batch:
+            raise ValueError(
+                'tiles need device="cpu": leave the device out, or load the whole image'
+            )
         _refuse('needs device="cpu"', texture=texture, edges=edges, spacing=spacing)
         from wavecut.api.devices import gpu_superpixels
 
@@ -141,9 +145,8 @@ def _each(divide: Callable[[Values, int], np.ndarray], images: Values, threads: 
 
 def _is_large(image: Any) -> bool:
     """A Dask array, an xarray that holds one, or a `LargeImage`."""
-    return bool(getattr(image, "chunks", None)) and (
-        hasattr(image, "__dask_graph__") or hasattr(image, "maskable")
-    )
+    is_lazy = hasattr(image, "__dask_graph__") or hasattr(image, "maskable")
+    return is_lazy and hasattr(image, "dtype") and bool(image.chunks)
 
 
 def _refuse(why: str, **keywords: Any) -> None:

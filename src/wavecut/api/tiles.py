@@ -43,7 +43,7 @@ def tiled_superpixels(
             raise ValueError("a LargeImage has its bands last: give channel_axis to open_image")
         valid = None if mask is None else as_mask(mask, image.shape[:2])
         new_engine = functools.partial(FileEngine, image, valid, threads)
-        return TiledLabels(new_engine, plan_for(new_engine()))
+        return TiledLabels(new_engine, plan_for(new_engine()), image.path)
     from wavecut.tiling.lazy import DaskEngine
 
     array = getattr(image, "data", image)  # An xarray holds its Dask array there.

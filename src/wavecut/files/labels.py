@@ -10,6 +10,7 @@ import imagecodecs
 import numpy as np
 
 from wavecut.base.atomic import replacing
+from wavecut.base.limits import fits
 from wavecut.files.kinds import TIFF_SUFFIXES, is_tiff, is_zarr
 from wavecut.inputs.labels import label_array
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from wavecut.tiling.labels import Place, TiledLabels
 
 _MOST_IN_PNG = 2**16 - 1
+_CHUNK = 1024
 
 
 def write_labels(
@@ -36,18 +38,21 @@ def write_labels(
     path, source = Path(path), None if like is None else Path(like)
     if path.suffix.lower() not in (".png", *TIFF_SUFFIXES, ".zarr"):
         raise ValueError(f"labels are written as .png, .tif or .zarr, not as {path.name}")
-    if source and path.exists() and path.samefile(source):
-        raise ValueError(f"the labels would replace their image, {source}")
-    if hasattr(labels, "map") and hasattr(labels, "count") and path.suffix.lower() != ".png":
+    is_tiled = hasattr(labels, "source") and hasattr(labels, "map")
+    for image in filter(None, (source, Path(labels.source) if is_tiled else None)):
+        if path.exists() and any(map(path.samefile, (image, *image.resolve().parents))):
+            raise ValueError(f"the labels would replace their image, {image}")
+    if hasattr(labels, "to_zarr") and not fits(labels.shape):
+        raise ValueError("these Dask labels do not fit in memory: write them with their to_zarr")
+    if is_tiled and path.suffix.lower() != ".png":
         write_tiled(path, labels, source)
         return
     array = label_array(labels)
     highest = int(array.max())
     with replacing(path) as unfinished:
         if path.suffix.lower() == ".zarr":
-            _new_store(
-                path, unfinished, array.shape, 1024 if array.ndim == 2 else 128, highest, source
-            )[...] = array
+            chunk = _CHUNK if array.ndim == 2 else _CHUNK // 8
+            _new_store(path, unfinished, array.shape, chunk, highest, source)[...] = array
             return
         array = array.astype(_type_for(highest), order="C")
         if path.suffix.lower() in TIFF_SUFFIXES:
@@ -84,13 +89,9 @@ def write_tiled(
 
     with replacing(path.absolute()) as unfinished:
         if path.suffix.lower() == ".zarr":
-            list(
-                visit(
-                    _new_store(
-                        path, unfinished, labels.shape, min(labels.side, 1024), labels.count, like
-                    ).__setitem__
-                )
-            )
+            chunk = min(labels.side, _CHUNK)
+            store = _new_store(path, unfinished, labels.shape, chunk, labels.count, like)
+            list(visit(store.__setitem__))
         else:
             from wavecut.files.tiff_windows import encode_tiles, write_tiles
 
@@ -112,10 +113,10 @@ def _new_store(
     highest: int,
     like: Path | None,
 ) -> Any:
-    from wavecut.files.zarr import create_labels
+    from wavecut.files.zarr import check_replaceable, create_labels
 
-    if path.exists() and not is_zarr(path):
-        raise ValueError(f"{path} exists, and is not a Zarr store")
+    if path.exists():
+        check_replaceable(path)
     dtype = np.int32 if highest < 2**31 else np.uint64
     return create_labels(unfinished, shape, chunk, dtype, like if like and is_zarr(like) else None)
 

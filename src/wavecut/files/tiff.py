@@ -1,9 +1,14 @@
 """TIFF files, whose bands, stacks and georeferencing are beyond Pillow."""
 
+import contextlib
+import functools
+import logging
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import imagecodecs
 import numpy as np
 import tifffile
 
@@ -19,6 +24,34 @@ _GDAL_NODATA = 42113
 #: Pixel scale, tie points, transformation, the three GeoKey tags, and RPC coefficients.
 _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 _ALPHAS = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
+
+# tifffile warns of the usual nodata of floats, and drops it; `open_tiff` puts it back.
+logging.getLogger("tifffile").addFilter(lambda record: "not castable" not in record.getMessage())
+
+
+@contextlib.contextmanager
+def open_tiff(path: Path) -> Iterator[Any]:
+    """The file, which decodes the gaps of a float image as GDAL does."""
+    with tifffile.TiffFile(path) as tiff:
+        page: Any = tiff.series[0].keyframe
+        if tiff.series[0].dtype.kind == "f":
+            page.nodata = _nodata_of(page) or 0  # For the tiles that a sparse file leaves out.
+            if page.compression == tifffile.COMPRESSION.LERC:
+                page.decode = functools.partial(_with_nans, page.decode)
+        yield tiff
+
+
+def _nodata_of(page: Any) -> float | None:
+    return float(page.tags[_GDAL_NODATA].value) if _GDAL_NODATA in page.tags else None
+
+
+def _with_nans(decode: Any, data: bytes | None, *arguments: Any, **keywords: Any) -> Any:
+    """LERC keeps NaN in masks of its own, which tifffile does not ask for."""
+    segment, *rest = decode(data, *arguments, **keywords)
+    if data and (masks := imagecodecs.lerc_decode(data, masks=True)[1]) is not None:
+        valid = masks.reshape(-1, *masks.shape[-2:]).transpose(1, 2, 0)
+        segment = np.where(valid[: segment.shape[1], : segment.shape[2]], segment, np.nan)
+    return segment, *rest
 
 
 class Stack(NamedTuple):
@@ -47,7 +80,7 @@ class Stack(NamedTuple):
 
 def read_tiff(path: Path) -> tuple[np.ndarray, bool]:
     """The image, and whether the file says what its axes are. If so, bands come last."""
-    with tifffile.TiffFile(path) as tiff:
+    with open_tiff(path) as tiff:
         stack, page = Stack.of(tiff), tiff.series[0].keyframe
         bands = [index for index, axis in enumerate(stack.axes) if axis in "SC"]
         shape = tuple(length for index, length in enumerate(stack.shape) if index not in bands)
@@ -74,7 +107,7 @@ def orientation_of(page: Any) -> int:
 
 def read_label_tiff(path: Path) -> np.ndarray | None:
     """The stored values, bands last, with nodata as 0. None for a picture that Pillow reads better."""
-    with tifffile.TiffFile(path) as tiff:
+    with open_tiff(path) as tiff:
         stack, page = Stack.of(tiff), tiff.series[0].keyframe
         check_size((math.prod(stack.shape) // page.samplesperpixel,), page.samplesperpixel)
         if page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG):
@@ -119,7 +152,7 @@ class Masking(NamedTuple):
         plane = page.imagelength, page.imagewidth
         return cls(
             [band for band, kind in extras if kind in _ALPHAS],
-            float(page.tags[_GDAL_NODATA].value) if _GDAL_NODATA in page.tags else None,
+            _nodata_of(page),
             [each for each in tiff.series[1:] if each.keyframe.is_mask and each.shape == plane],
         )
 

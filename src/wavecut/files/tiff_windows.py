@@ -7,11 +7,18 @@ from typing import Any
 
 import imagecodecs
 import numpy as np
-import tifffile
 
 from wavecut.files.chunks import CACHED_BYTES, Chunks
 from wavecut.files.kinds import reading
-from wavecut.files.tiff import TILE, Masking, Stack, holds_plain_values, orientation_of, write_tiff
+from wavecut.files.tiff import (
+    TILE,
+    Masking,
+    Stack,
+    holds_plain_values,
+    open_tiff,
+    orientation_of,
+    write_tiff,
+)
 from wavecut.inputs.pillow import deep_to_srgb, masked
 from wavecut.tiling.engines import LargeImage
 from wavecut.tiling.windows import Lattice, Window
@@ -39,10 +46,10 @@ def _chunks_of(path: Path, pages: list[Any], cached_bytes: int) -> Chunks:
             for (offsets, lengths, tables), plane in itertools.product(extents, range(planes)):
                 index = (plane * down + row) * across + column
                 file.seek(offsets[index])
+                if len(data := file.read(lengths[index])) < lengths[index]:
+                    raise ValueError("it is cut short")
                 # GDAL leaves out a tile that is all nodata.
-                segment, _, full = decoder(
-                    file.read(lengths[index]) or None, index, jpegtables=tables
-                )
+                segment, _, full = decoder(data or None, index, jpegtables=tables)
                 bands.append(
                     np.full(full[1:], key.nodata, key.dtype) if segment is None else segment[0]
                 )
@@ -54,15 +61,17 @@ def _chunks_of(path: Path, pages: list[Any], cached_bytes: int) -> Chunks:
 class TiffImage(LargeImage):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        with tifffile.TiffFile(path) as tiff:
+        with open_tiff(path) as tiff:
             stack, page = Stack.of(tiff), tiff.series[0].keyframe
             if (
                 set(stack.axes) - set("YXSC")
+                or tiff.series[0].is_truncated
                 or not holds_plain_values(page)
                 or orientation_of(page) != 1
             ):
                 raise ValueError(
-                    "only an upright grey, RGB or multiband image can be read by windows"
+                    "only an upright grey, RGB or multiband image, with a page for each plane, "
+                    "can be read by windows"
                 )
             pages, self._masking = tiff.series[0].pages, Masking.of(tiff)
             self._bands = _chunks_of(path, list(pages), CACHED_BYTES)
@@ -80,7 +89,7 @@ class TiffImage(LargeImage):
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         window = Window.of(self.shape).part(rows, columns)
-        with reading(self._path):
+        with reading(self.path):
             shown = [mask.read(window)[..., 0] for mask in self._masks]
             values, hidden = self._masking.split(self._bands.read(window), shown)
         return masked(deep_to_srgb(values, self._profile), hidden)

@@ -5,7 +5,10 @@ combine only integers and minima, whose order does not matter: that makes result
 """
 
 import contextlib
+import os
+import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,10 @@ import numpy as np
 from wavecut.base.devices import DeviceError
 from wavecut.base.extras import needs
 from wavecut.base.jit import Whole, formula, source_stamp
+
+if not os.access(Path.home(), os.W_OK):  # CuPy makes its cache there as it is imported.
+    _cache = tempfile.TemporaryDirectory()
+    os.environ.setdefault("CUPY_CACHE_DIR", _cache.name)
 
 with needs("The GPU", "gpu"):
     import cupy

@@ -31,6 +31,8 @@ def as_array(name: str, thing: Any) -> np.ndarray:
     """An array of real numbers, which stays masked if it was."""
     if isinstance(thing, str | bytes) or hasattr(thing, "__fspath__"):
         raise TypeError(f"{name} must be an array, not a path: read the file first")
+    if hasattr(thing, "data_vars"):
+        raise TypeError(f"{name} must be one variable of the data set, or its to_dataarray()")
     if hasattr(thing, "detach"):
         thing = plain_tensor(thing).cpu()
     elif gpu_holding(thing) is not None:

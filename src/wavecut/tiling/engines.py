@@ -25,6 +25,7 @@ class LargeImage:
 
     Attributes
     ----------
+    path : path
     shape : (height, width, bands)
     dtype : NumPy type
     chunks : (height, width)
@@ -42,10 +43,10 @@ class LargeImage:
     client: Any = None
 
     def __init__(self, path: Path, *options: Any) -> None:
-        self._path, self._options, self._token = path, options, uuid.uuid4()
+        self.path, self._options, self._token = path, options, uuid.uuid4()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopened, (self._token, type(self), self._path, *self._options)
+        return _reopened, (self._token, type(self), self.path, *self._options)
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         """A window with its bands last, masked where the file says so."""

@@ -1,6 +1,7 @@
 """The superpixels of a `LargeImage`."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,12 +26,14 @@ class TiledLabels:
         The number of superpixels.
     side : int
         Tiles start at multiples of it.
+    source : path
+        The image's file.
     """
 
     dtype = np.dtype(np.int32)
 
-    def __init__(self, engine: Callable[[], FileEngine], plan: Plan) -> None:
-        self._engine, self._plan = engine, plan
+    def __init__(self, engine: Callable[[], FileEngine], plan: Plan, source: Path) -> None:
+        self._engine, self._plan, self.source = engine, plan, source
         self.shape, self.count, self.side = plan.recipe.image.shape, plan.count, plan.side
 
     def __repr__(self) -> str:
