@@ -12,6 +12,7 @@ import numpy as np
 import peers
 from commands import SCRIPT, WAVECUT, measure
 from inputs import untuned
+from matplotlib.figure import Figure
 from PIL import Image
 from scipy import ndimage
 from skimage import graph, segmentation
@@ -65,7 +66,7 @@ def _dividers(image, keywords, count):
     if "mask" in keywords:
         return [partial(peers.skimage_slic, image, count, **keywords)]
     if keywords:
-        return [partial(peers.skimage_slic, image, count, 0.1, **keywords)]
+        return [partial(peers.skimage_slic, image, count, 0.2, **keywords)]
     if image.ndim == 3 and image.shape[2] > 3:
         return [
             partial(peers.opencv_bands, image, count),
@@ -169,7 +170,7 @@ def _graph_rows(name, image, labels):
             "draw_graph",
             name,
             partial(wavecut.draw_graph, image, tree),
-            partial(graph.show_rag, labels, regions.to_networkx(), image),
+            partial(graph.show_rag, labels, regions.to_networkx(), image, ax=Figure().subplots()),
         )
 
 
@@ -199,7 +200,7 @@ def _score_rows(name, image, labels):
         "explained_variation",
         name,
         partial(metrics.explained_variation, labels, image),
-        partial(ndimage.variance, image, labels[..., None], np.arange(labels.max()) + 1),
+        partial(ndimage.variance, image, labels[..., None] - 1, np.arange(labels.max())),
     )
     yield row(
         "compactness",

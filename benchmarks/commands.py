@@ -62,6 +62,31 @@ def startup(data):
     table("Start-up, in seconds", [seconds])
 
 
+def compiling(data):
+    """What each first use adds, in this order, to an empty cache."""
+    calls = {
+        "superpixels": "superpixels(image)",
+        "other types, bands, counts": "superpixels(image[..., [0, 1, 2, 0, 1]] / 7, 9000)",
+        "mask": "superpixels(image, mask=image[..., 0] > 0)",
+        "seeds": "superpixels(image, seeds=[[5, 5], [90, 90]])",
+        "texture": "superpixels(image, texture='auto')",
+        "edges": "superpixels(image, edges=True)",
+        "volume": "superpixels(image.reshape(60, 60, -1), channel_axis=None)",
+        "segment": "segment(image)",
+        "color": "segment(image, 'color')",
+        "sncut": "segment(image, 'sncut')",
+        "fms": "fms(image)",
+    }
+    start, seconds = "import wavecut, skimage; image = skimage.data.coffee(); wavecut.", {}
+    with tempfile.TemporaryDirectory() as cache:
+        for name, call in calls.items():
+            cold, warm = (
+                measure(sys.executable, "-c", start + call, NUMBA_CACHE_DIR=cache)[0] for _ in "12"
+            )
+            seconds[name] = cold - warm
+    table("Compiling, in seconds", [seconds])
+
+
 def batch(data):
     """A folder of BSDS500 photos on every core."""
     rows = []

@@ -20,7 +20,7 @@ SUITES = {
         *(papers.regions, papers.published, papers.stripes, papers.scores),
         *(learned.learned_speed, learned.learned_accuracy, learned.boundaries),
         *(meals.foods, meals.foods_speed, meals.training),
-        *(scaling.sizes, scaling.kinds, commands.startup, commands.batch),
+        *(scaling.sizes, scaling.kinds, commands.startup, commands.compiling, commands.batch),
         *(board.board_superpixels, board.board_regions, board.board_rest, board.board_commands),
         *(tiles.gigapixel, tiles.seams, gpu.gpu),
     )

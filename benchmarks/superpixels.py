@@ -1,13 +1,22 @@
 """The default superpixels against their peers."""
 
 from functools import partial
+from pathlib import Path
 
 import peers
+from matplotlib import rc_context
+from matplotlib.figure import Figure
 from timing import bsds, mean_scores, peak_bytes, race, table
 
 import wavecut
 
 SCORES = ("count", "asa", "br", "density", "specks")
+VARIANTS = {
+    'texture="auto"': partial(wavecut.superpixels, n_segments=400, texture="auto", threads=1),
+    "edges=True": partial(wavecut.superpixels, n_segments=400, edges=True, threads=1),
+    "wavecut.slic": partial(wavecut.slic, n_segments=400, threads=1),
+    "wavecut.fms": partial(wavecut.fms, n_segments=400),
+}
 
 
 def small(data):
@@ -23,6 +32,7 @@ def small(data):
     rows = []
     for threads, tools in ((1, others), (2, [peers.fast_slic])):
         rivals = {"wavecut": partial(wavecut.superpixels, n_segments=400, threads=threads)}
+        rivals |= VARIANTS if threads == 1 else {}
         rivals |= {tool.__name__: partial(tool, count=400) for tool in tools}
         rivals["fast_slic"] = partial(peers.fast_slic, count=400, threads=threads)
         times, results = race(rivals, images, rounds=1 if threads == 1 else 3)
@@ -37,6 +47,22 @@ def small(data):
             for name in rivals
         ]
     table("BSDS500 val, K = 400", rows)
+    _plot([row for row in rows if row["threads"] == 1])
+
+
+def _plot(rows):
+    """The manual's `accuracy.svg`."""
+    figure = Figure((7, 4), layout="constrained")
+    axes = figure.subplots()
+    for row in rows:
+        colour = "tab:orange" if row["tool"] in ("wavecut", *VARIANTS) else "tab:gray"
+        place, name = (row["ms"], row["asa"]), row["tool"].replace("_", " ")
+        axes.plot(*place, "o", color=colour)
+        axes.annotate(name, place, (6, -3), textcoords="offset points", fontsize=9)
+    axes.set(xscale="log", xlim=(1, 400), xlabel="Milliseconds a photo, one thread", ylabel="ASA")
+    axes.xaxis.set_major_formatter("{x:g}")
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
+        figure.savefig(Path(__file__).parents[1] / "docs/accuracy.svg", metadata={"Date": None})
 
 
 def counts(data):

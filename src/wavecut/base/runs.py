@@ -17,6 +17,7 @@ from wavecut.base.tally import Tally, tally
 
 #: Each type that a kernel sees is one more compilation.
 _SUMMED_AS_THEY_ARE = (np.uint8, np.uint16, np.float32, np.float64)
+_STROKE = 32
 
 
 class Runs(NamedTuple):
@@ -34,13 +35,14 @@ class Runs(NamedTuple):
 
     def paint(self) -> np.ndarray:
         """The label array."""
-        return self.labels.repeat(np.diff(self.bounds)).reshape(self.shape)
+        return self.paint_rows(0, len(self.rows) - 1).reshape(self.shape)
 
     def paint_rows(self, start: int, stop: int) -> np.ndarray:
         """`paint()[start:stop]` of an image, without painting it whole."""
         first, last = self.rows[start], self.rows[stop]
-        lengths = np.diff(self.bounds[first : last + 1])
-        return self.labels[first:last].repeat(lengths).reshape(-1, self.shape[1])
+        painted = np.empty((stop - start, self.shape[-1]), np.int32)
+        _paint(self.bounds[first : last + 1], self.labels[first:last], painted.ravel())
+        return painted
 
     def sample(self, steps: tuple[int, ...]) -> np.ndarray:
         """`paint()[::down, ::across]` of an image, without painting it whole."""
@@ -142,6 +144,20 @@ def _find_runs(labels: np.ndarray, starts: np.ndarray, bounds: np.ndarray, rows:
         found = list_flagged(starts, row * width, bounds, found)
     rows[len(labels)], bounds[at(found)] = found, labels.size
     return found
+
+
+@kernel
+def _paint(bounds: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
+    """Whole strokes need no test of a run's end; the next run paints over what is too much."""
+    for run in range(len(labels)):
+        label, start = labels[run], np.int64(bounds[run]) - bounds[0]
+        stop = np.int64(bounds[run + 1]) - bounds[0]
+        while start < stop and start + _STROKE <= out.size:
+            for pixel in range(_STROKE):
+                out[at(start + pixel)] = label
+            start += _STROKE
+        for pixel in range(start, stop):
+            out[at(pixel)] = label
 
 
 @kernel

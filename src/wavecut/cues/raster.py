@@ -25,12 +25,6 @@ class Raster(NamedTuple):
         """The number of valid pixels."""
         return self.pixels[..., 0].size if self.valid is None else int(np.count_nonzero(self.valid))
 
-    def with_bands(self, group: np.ndarray) -> "Raster":
-        """With three more uint8 bands."""
-        # As items of three bytes, NumPy copies them several times faster.
-        groups = np.concatenate([self.pixels.view("V3"), group.view("V3")], axis=-1)
-        return self._replace(pixels=groups.view(np.uint8))
-
 
 def to_pixels(values: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
     """`Raster.pixels` for uint8 values with their bands last."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecut.base.jit import kernel, read_only
+from wavecut.base.jit import at, kernel, read_only
 from wavecut.cues.blur import gaussian_blur
-from wavecut.cues.raster import Raster
+from wavecut.cues.raster import Raster, blanked
 
 # Set on BSDS500 train and on generated stripes.
 #: The weights of strength and direction at `texture=1`, and in an image that is all pattern.
@@ -26,10 +26,13 @@ SCALES = (0.9, 8.0)
 #: Gradients below this many levels a pixel are noise.
 _FAINT = np.float32(2)
 _TILE = 128
+#: Gradients are first summed in squares, this many of which span the scale of their pooling.
+_SQUARES = 2
 
 
 class Texture(NamedTuple):
-    bands: np.ndarray  #: three, of uint8
+    bands: np.ndarray  #: three, of uint8, for each square of `step` pixels a side
+    step: int
     weights: np.ndarray  #: one for each band
     color_weight: float
 
@@ -45,15 +48,42 @@ def describe_texture(raster: Raster, width: float, weight: float | None, threads
     scale = np.clip(
         np.interp(pattern, (0, 1), (WIDTH_SHARE * width, PERIOD_SHARE * period)), *SCALES
     )
-    tensor = np.empty((*raster.shape, 3), np.float32)
-    _gradient_products(read_only(np.pad(lightness, 1, "edge")), tensor)
+    step = max(int(scale / _SQUARES), 1)
+    height, across = (-(-length // step) for length in raster.shape)
+    tensor, line = (
+        np.empty((height, across, 3), np.float32),
+        np.empty((3, across * step), np.float32),
+    )
+    padding = [(1, 1 + -length % step) for length in raster.shape]
+    _gradient_products(read_only(np.pad(lightness, padding, "edge")), step, line, tensor)
     bands = np.empty(tensor.shape, np.uint8)
-    _encode(gaussian_blur(tensor, scale, threads).reshape(-1, 3), bands.reshape(-1, 3))
-    if raster.valid is not None:
-        bands[~raster.valid] = 0
+    _encode(gaussian_blur(tensor, scale / step, threads).reshape(-1, 3), bands.reshape(-1, 3))
     if weight is not None:
-        return Texture(bands, weight * PHOTO_WEIGHTS, 1)
-    return Texture(bands, PHOTO_WEIGHTS + pattern * (PATTERN_WEIGHTS - PHOTO_WEIGHTS), 1 - pattern)
+        return Texture(bands, step, weight * PHOTO_WEIGHTS, 1)
+    weights = PHOTO_WEIGHTS + pattern * (PATTERN_WEIGHTS - PHOTO_WEIGHTS)
+    return Texture(bands, step, weights, 1 - pattern)
+
+
+def with_texture(raster: Raster, texture: Texture) -> Raster:
+    """With the texture's three bands after its own."""
+    pixels = np.empty((*raster.shape, raster.pixels.shape[-1] + 3), np.uint8)
+    _append(read_only(raster.pixels), texture.bands, texture.step, pixels)
+    return raster._replace(pixels=pixels if raster.valid is None else blanked(pixels, raster.valid))
+
+
+@kernel
+def _append(pixels: np.ndarray, bands: np.ndarray, step: int, out: np.ndarray) -> None:
+    height, width, own = pixels.shape
+    for y in range(height):
+        source, extra, target = pixels[y], bands[y // step], out[y]
+        for first in range(0, own, 3):
+            for x in range(width):
+                for band in range(3):
+                    target[x, at(first + band)] = source[x, at(first + band)]
+        for offset in range(step):
+            for cell in range((width - offset + step - 1) // step):
+                for band in range(3):
+                    target[at(cell * step + offset), at(own + band)] = extra[cell, band]
 
 
 def dominant_period(lightness: np.ndarray, longest: float) -> tuple[float, float]:
@@ -68,8 +98,9 @@ def dominant_period(lightness: np.ndarray, longest: float) -> tuple[float, float
     )
     known = ~np.isnan(tiles)
     tiles = np.where(known, tiles - np.sum(tiles, where=known) / max(known.sum(), 1), np.float32(0))
-    power = (np.abs(np.fft.fft2(tiles)) ** 2).sum(axis=0)
-    cycles = _TILE * np.hypot(np.fft.fftfreq(tile[0])[:, None], np.fft.fftfreq(tile[1]))
+    power = (np.abs(np.fft.rfft2(tiles)) ** 2).sum(axis=0)
+    power[:, 1 : (tile[1] + 1) // 2] *= 2  # For the half of the spectrum that is left out.
+    cycles = _TILE * np.hypot(np.fft.fftfreq(tile[0])[:, None], np.fft.rfftfreq(tile[1]))
     below = np.r_[
         0, np.bincount(np.rint(cycles).astype(int).ravel(), power.ravel(), _TILE).cumsum()
     ]
@@ -81,20 +112,30 @@ def dominant_period(lightness: np.ndarray, longest: float) -> tuple[float, float
 
 
 @kernel
-def _gradient_products(padded: np.ndarray, out: np.ndarray) -> None:
-    """Scharr's gradient, whose direction is the truest of the 3x3 ones; 0 beside a NaN."""
-    side, middle = np.float32(3 / 32), np.float32(10 / 32)
-    for y in range(out.shape[0]):
-        above, row, below = padded[y], padded[y + 1], padded[y + 2]
-        for x in range(out.shape[1]):
-            falling, rising = below[x + 2] - above[x], above[x + 2] - below[x]
-            across = side * (falling + rising) + middle * (row[x + 2] - row[x])
-            down = side * (falling - rising) + middle * (below[x + 1] - above[x + 1])
-            if np.isnan(across + down + row[x + 1]):
-                across = down = np.float32(0)
-            out[y, x, 0] = across * across + down * down
-            out[y, x, 1] = across * across - down * down
-            out[y, x, 2] = np.float32(2) * across * down
+def _gradient_products(padded: np.ndarray, step: int, line: np.ndarray, out: np.ndarray) -> None:
+    """Of Scharr's gradient, whose direction is the truest of the 3x3 ones; 0 beside a NaN."""
+    side, middle = np.float32(3 / 32 / step), np.float32(10 / 32 / step)
+    energy, upright, slanted = line[0], line[1], line[2]
+    for cell_row in range(len(out)):
+        for x in range(energy.size):
+            energy[x] = upright[x] = slanted[x] = 0
+        for y in range(cell_row * step, (cell_row + 1) * step):
+            above, row, below = padded[y], padded[y + 1], padded[y + 2]
+            for x in range(energy.size):
+                falling, rising = below[x + 2] - above[x], above[x + 2] - below[x]
+                across = side * (falling + rising) + middle * (row[x + 2] - row[x])
+                down = side * (falling - rising) + middle * (below[x + 1] - above[x + 1])
+                if np.isnan(across + down + row[x + 1]):
+                    across = down = np.float32(0)
+                energy[x] += across * across + down * down
+                upright[x] += across * across - down * down
+                slanted[x] += np.float32(2) * across * down
+        for band in range(3):
+            for cell in range(out.shape[1]):
+                out[cell_row, cell, band] = line[band, at(cell * step)]
+            for offset in range(1, step):
+                for cell in range(out.shape[1]):
+                    out[cell_row, cell, band] += line[band, at(cell * step + offset)]
 
 
 @kernel

@@ -22,8 +22,9 @@ def multiscale_superpixels(
     full: Stack, count: int, seeds: np.ndarray | None, weight: float, color: bool
 ) -> np.ndarray:
     """(images, height, width) labels. Without a mask, the host never waits for the device."""
-    levels = pyramid(full, fewest_pixels(count, 2), seeds)
-    coarsest, weight = levels[-1], narrowed(weight, full.area / count, 2)
+    area = full.area
+    levels = pyramid(full, fewest_pixels(area, count, 2), seeds)
+    coarsest, weight = levels[-1], narrowed(weight, area / count, 2)
     metrics, grid = fit_metrics(coarsest, color, weight), grid_of(coarsest.shape)
     if seeds is None:
         mask = cupy.asnumpy(coarsest.valid) if full.valid.size else None

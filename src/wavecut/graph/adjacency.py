@@ -149,7 +149,9 @@ class RegionGraph:
         background = np.full(
             (1, *rows.shape[1:]), fill, np.result_type(rows, fill) if fill else rows.dtype
         )
-        return np.concatenate([background, rows]).take(self._runs.paint(), axis=0)
+        by_run = np.concatenate([background, rows]).take(self._runs.labels, axis=0)
+        painted = by_run.repeat(np.diff(self._runs.bounds), axis=0)
+        return painted.reshape(self._runs.shape + rows.shape[1:])
 
 
 def cell_counts(runs: Runs, grid: tuple[int, ...]) -> scipy.sparse.csr_array:

@@ -44,6 +44,7 @@ class Guides(NamedTuple):
     metric: np.ndarray
     roughness: float  #: scales `ROUGHNESS_WEIGHT`
     edges: np.ndarray | None  #: uint8, on the smallest level
+    thinning: float = 1  #: scales `PIECES_PER_SUPERPIXEL`
 
 
 def grow(levels: list[Level], guides: Guides, count: int, seeds: np.ndarray | None) -> np.ndarray:
@@ -51,7 +52,9 @@ def grow(levels: list[Level], guides: Guides, count: int, seeds: np.ndarray | No
     level = levels[-1]
     grid, area = level.grid, level.area
     if seeds is None:
-        starts = starts_for(grid, level.mask, level.spacing, count, guides.edges is not None)
+        starts = starts_for(
+            grid, level.mask, level.spacing, guides.thinning * count, guides.edges is not None
+        )
     else:
         starts = grid.locate(seeds // level.scale)
     fronts = _march_from(starts, level, guides)
@@ -74,12 +77,16 @@ def grow(levels: list[Level], guides: Guides, count: int, seeds: np.ndarray | No
 
 
 def starts_for(
-    grid: Grid, mask: np.ndarray | None, spacing: tuple[float, ...], count: int, edges: bool = False
+    grid: Grid,
+    mask: np.ndarray | None,
+    spacing: tuple[float, ...],
+    count: float,
+    edges: bool = False,
 ) -> np.ndarray:
     """Where the pieces of `count` superpixels start, on the framed grid."""
     area = math.prod(grid.shape) if mask is None else int(np.count_nonzero(mask))
     size = EDGE_PIXELS_PER_PIECE if edges else PIXELS_PER_PIECE
-    wanted = min(max(PIECES_PER_SUPERPIXEL * count, int(area / size)), area)
+    wanted = min(int(max(PIECES_PER_SUPERPIXEL * count, area / size)), area)
     if mask is None:
         return _regular_starts(grid, spacing, wanted)
     return grid.locate(spread_seeds(grid.shape, mask, spacing, wanted))

@@ -10,7 +10,7 @@ from wavecut.cues.edges import Edges, strength_on
 from wavecut.cues.metric import fit_metric
 from wavecut.cues.pyramid import Level, pyramid
 from wavecut.cues.raster import Raster
-from wavecut.cues.texture import Texture
+from wavecut.cues.texture import Texture, with_texture
 from wavecut.partition.enlarging import enlarge
 from wavecut.partition.growing import Guides, grow
 from wavecut.partition.mending import mended
@@ -21,6 +21,12 @@ from wavecut.partition.settling import NO_GATES, Appeal, settle
 #: The image is halved while a superpixel stays this wide, and this many pixels remain.
 NARROWEST = 2.6
 FEWEST_PIXELS = 5000
+#: Those of a small image may drop to this share of it, but not below this many.
+FEWEST_SHARE = 0.05
+FEWEST_OF_SMALL = 2000
+#: Over this many superpixels, of under this many pixels, gain nothing from many pieces.
+CROWD = 2000
+CROWDED_SIZE = 40
 #: The distance in features that one neighbour outweighs, at full size and below it.
 SMOOTHNESS = 0.1
 COARSE_SMOOTHNESS = 0.08
@@ -48,15 +54,17 @@ def multiscale_superpixels(
     `weight` scales colour and texture against shape. Every island must have a seed, or room in
     the count. The parts of a tiled image share `guides`, which are otherwise fitted here.
     """
-    ndim = len(raster.shape)
+    ndim, area = len(raster.shape), raster.area
     if texture is not None:
-        raster = raster.with_bands(texture.bands)
-    every = pyramid(raster, fewest_pixels(count, ndim), threads)
+        raster = with_texture(raster, texture)
+    every = pyramid(raster, fewest_pixels(area, count, ndim), threads)
     levels = list(itertools.takewhile(lambda level: _keeps_apart(level, seeds), every))
     coarsest = levels[-1]
     if guides is None:
-        weight = narrowed(weight, levels[0].area / count, ndim)
+        weight = narrowed(weight, area / count, ndim)
         guides = fit_guides(coarsest, raster.color, weight, texture)
+        if count > CROWD and area < CROWDED_SIZE * count:
+            guides = guides._replace(thinning=(1 + CROWD / count) / 2)
     strengths = strength_on(edges, levels) if edges else [None] * len(levels)
     labels = grow(levels, guides._replace(edges=strengths[-1]), count, seeds)
     metric = guides.metric
@@ -79,9 +87,10 @@ def multiscale_superpixels(
     return labels if pieces is None else pieces.paint()
 
 
-def fewest_pixels(count: int, ndim: int) -> float:
+def fewest_pixels(area: int, count: int, ndim: int) -> float:
     """How many the level that is marched on must have."""
-    return max(FEWEST_PIXELS, count * NARROWEST**ndim)
+    enough = min(FEWEST_PIXELS, max(FEWEST_SHARE * area, FEWEST_OF_SMALL))
+    return max(enough, count * NARROWEST**ndim)
 
 
 def narrowed(weight: float, size: float, ndim: int) -> float:

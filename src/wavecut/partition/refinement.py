@@ -92,7 +92,7 @@ def _reclaim_strays(medium: Medium, fronts: Fronts, planted: np.ndarray) -> None
         return
     stray = np.ones(pieces.highest + 1, np.int32)
     stray[0] = stray[pieces.label_at(np.column_stack(np.unravel_index(planted, pieces.shape)))] = 0
-    lost = np.flatnonzero(pieces._replace(labels=stray[pieces.labels].astype(bool)).paint())
+    lost = np.flatnonzero(pieces.relabelled(stray).paint() != 0)
     fronts.labels[lost], fronts.arrival[lost] = -1, np.inf
     steps = np.array(medium.grid.steps)
     band = np.unique(lost[:, None] + np.r_[steps, -steps])

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from wavecut.base.jit import at, kernel, read_only
+from wavecut.base.flags import list_flagged, new_flags
+from wavecut.base.jit import kernel, read_only
 from wavecut.inputs.images import Values, as_raster, as_values
 from wavecut.inputs.labels import label_array
 
@@ -56,12 +57,9 @@ def overlay(
         )
     plane = ids.shape[-2:]
     thickness = 1 + int(np.hypot(*plane)) // _DIAGONAL_PER_PIXEL
-    _draw(
-        read_only(ids).reshape(-1, *plane),
-        thickness,
-        colour.astype(np.uint8),
-        picture.reshape(-1, *plane, 3),
-    )
+    scratch = np.tile(new_flags(plane[1]), (2, 1)), np.empty(plane[1], np.uint32)
+    slices = read_only(ids).reshape(-1, *plane)
+    _draw(slices, thickness, tuple(colour.tolist()), *scratch, picture.reshape(-1, *plane, 3))
     return picture
 
 
@@ -74,14 +72,26 @@ def displayable(image: Values) -> np.ndarray:
 
 
 @kernel
-def _draw(labels: np.ndarray, thickness: int, colour: np.ndarray, out: np.ndarray) -> None:
+def _draw(
+    labels: np.ndarray,
+    thickness: int,
+    colour: tuple[int, int, int],
+    flags: np.ndarray,
+    columns: np.ndarray,
+    out: np.ndarray,
+) -> None:
     depth, height, width = labels.shape
+    before, border, thick = (thickness - 1) // 2, flags[0], flags[1]
     for z, y in np.ndindex(depth, height):
         row, below = labels[z, y], labels[z, min(y + 1, height - 1)]
-        for x in range(width):
-            if (row[x] != below[x]) | (row[x] != row[at(min(x + 1, width - 1))]):
-                top, left = y - (thickness - 1) // 2, x - (thickness - 1) // 2
-                for line in range(max(top, 0), min(top + thickness, height)):
-                    for column in range(max(left, 0), min(left + thickness, width)):
-                        for band in range(3):
-                            out[z, at(line), at(column), band] = colour[band]
+        for x in range(width - 1):
+            border[x], thick[x] = (row[x] != below[x]) | (row[x] != row[x + 1]), 0
+        border[width - 1], thick[width - 1] = row[width - 1] != below[width - 1], 0
+        for shift in range(-before, thickness - before):
+            source, target = border[max(-shift, 0) :], thick[max(shift, 0) :]
+            for x in range(width - abs(shift)):
+                target[x] |= source[x]
+        found = list_flagged(thick, 0, columns, 0)
+        for line in range(max(y - before, 0), min(y - before + thickness, height)):
+            for x in columns[:found]:
+                out[z, line, x, 0], out[z, line, x, 1], out[z, line, x, 2] = colour

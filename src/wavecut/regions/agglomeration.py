@@ -132,7 +132,15 @@ def _layer(weights: np.ndarray, values: np.ndarray, floor: np.float32, out: np.n
     inputs, outputs = len(weights) - 1, weights.shape[1]
     for unit in range(outputs):
         out[unit] = weights[inputs, unit]
-    for index in range(inputs):
+    for index in range(0, inputs - 3, 4):  # Four at a time saves most loads and stores of `out`.
+        a, b = max(values[index], floor), max(values[index + 1], floor)
+        c, d = max(values[index + 2], floor), max(values[index + 3], floor)
+        rows = weights[index:]
+        for unit in range(outputs):
+            out[unit] += (
+                a * rows[0, unit] + b * rows[1, unit] + c * rows[2, unit] + d * rows[3, unit]
+            )
+    for index in range(inputs - inputs % 4, inputs):
         value = max(values[index], floor)
         for unit in range(outputs):
             out[unit] += value * weights[index, unit]

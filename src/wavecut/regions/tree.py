@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from wavecut.base.checks import real_number, whole_number
+from wavecut.base.flags import list_flagged, new_flags
 from wavecut.base.forest import joined
-from wavecut.base.jit import kernel, read_only
+from wavecut.base.jit import formula, kernel, read_only
 from wavecut.base.runs import Runs
 
 #: Every method spreads its levels so that this one suits most photos.
@@ -80,7 +81,8 @@ class Hierarchy:
         labels = self._superpixels.paint()
         saliency = np.zeros(labels.shape)
         volume = (-1, *labels.shape[-2:])
-        _mark(labels.reshape(volume), forest, self.levels, saliency.reshape(volume))
+        scratch = new_flags(volume[-1]), np.empty(volume[-1], np.uint32)
+        _mark(labels.reshape(volume), forest, self.levels, *scratch, saliency.reshape(volume))
         return saliency
 
 
@@ -109,16 +111,41 @@ def _link(merges: np.ndarray, forest: np.ndarray) -> None:
         sizes[one] += sizes[other]
 
 
+@formula
+def _meeting(forest: np.ndarray, one: int, other: int) -> int:
+    """The merge that joins two labels: climb the older link, until the two paths meet."""
+    parents, times, time = forest[0], forest[1], 0
+    while one != other:
+        if times[one] > times[other]:
+            one, other = other, one
+        one, time = parents[one], times[one]
+    return time
+
+
 @kernel
-def _mark(labels: np.ndarray, forest: np.ndarray, levels: np.ndarray, out: np.ndarray) -> None:
-    parents, times = forest[0], forest[1]
-    for z, y, x in np.ndindex(labels.shape):
-        for beside in ((z, y, max(x - 1, 0)), (z, max(y - 1, 0), x), (max(z - 1, 0), y, x)):
-            one, other, time = labels[z, y, x], labels[beside], 0
-            if one != other and one and other:
-                while one != other:  # Climb the older link, until the two paths meet.
-                    if times[one] > times[other]:
-                        one, other = other, one
-                    one, time = parents[one], times[one]
-                out[z, y, x] = max(out[z, y, x], levels[time])
-                out[beside] = max(out[beside], levels[time])
+def _mark(
+    labels: np.ndarray,
+    forest: np.ndarray,
+    levels: np.ndarray,
+    flags: np.ndarray,
+    columns: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    depth, height, width = labels.shape
+    for z, y in np.ndindex(depth, height):
+        for v, u, shift in ((z, y, 1), (z, y + 1, 0), (z + 1, y, 0)):
+            if v == depth or u == height:
+                continue
+            row, beside, marks, other_marks = (
+                labels[z, y],
+                labels[v, u, shift:],
+                out[z, y],
+                out[v, u, shift:],
+            )
+            flags[width - 1], pair, level = 0, (row[0], row[0]), 0.0
+            for x in range(width - shift):
+                flags[x] = (row[x] != beside[x]) & (row[x] != 0) & (beside[x] != 0)
+            for x in columns[: list_flagged(flags, 0, columns, 0)]:
+                if pair != (row[x], beside[x]):
+                    pair, level = (row[x], beside[x]), levels[_meeting(forest, row[x], beside[x])]
+                marks[x], other_marks[x] = max(marks[x], level), max(other_marks[x], level)

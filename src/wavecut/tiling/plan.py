@@ -92,7 +92,7 @@ def make_plan(
         raise ValueError(
             f"that makes {count:,} superpixels, and the limit is {MOST_TILED_SUPERPIXELS:,}"
         )
-    depth = max(int(math.log(area / fewest_pixels(count, 2), 4)), 0)
+    depth = max(int(math.log(area / fewest_pixels(area, count, 2), 4)), 0)
     # The base lies one level above the march at least, since roughness is measured there.
     levels = min(max(depth - 1, 0), _MOST_LEVELS)
     groups = Lattice.cover(tiles.shape, 2 ** max(depth - 1, 0))
