@@ -6,14 +6,14 @@ import runpy
 from pathlib import Path
 
 import pytest
+from helpers import command
 from PIL import Image
 
+import wavecut
+
 ROOT = Path(__file__).parents[1]
-PAGES = [
-    page
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
-    if "```python" in page.read_text()
-]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [page for page in MANUAL if "```python" in page.read_text()]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -35,3 +35,34 @@ def test_the_sample_script(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(ROOT / "examples/coffee.py")
     assert len(list(tmp_path.glob("out/*.png"))) == 2
+
+
+def test_the_interface_page_is_whole_and_current():
+    page = runpy.run_path(ROOT / "docs/make.py")["interface"]()
+    assert page == (ROOT / "docs/interface.md").read_text(), "run docs/make.py"
+    for name in {*wavecut.__all__, *wavecut.metrics.__all__} - {"metrics"}:
+        assert re.search(rf"^### (metrics\.)?{name}$", page, re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / (target or page.name)
+        assert path.exists()
+        titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else [""]
+        assert anchor in [
+            re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
+        ]
+
+
+def test_the_commands_on_photos_and_rasters_run(tmp_path, monkeypatch, photo):
+    """Those with a name in capitals are patterns; the others need a data set, a person or DINOv2."""
+    monkeypatch.chdir(tmp_path)
+    Path("photos").mkdir()
+    Image.fromarray(photo).save("photos/meal.jpg")
+    Image.fromarray(photo).save("scene.tif")
+    text = "".join(page.read_text() for page in MANUAL)
+    lines = re.findall(r"^wavecut ((?:superpixels|segment) [a-z][^#\n]*)", text, re.MULTILINE)
+    assert len(lines) >= 3
+    for line in lines:
+        assert "1 done" in command(*line.split(), "--overwrite")

@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import wavecut
 from wavecut.batch import corrections
-from wavecut.batch.folder import reopen_output
+from wavecut.batch.claiming import reopen_output
 from wavecut.batch.lessons import find_lessons
 from wavecut.review.desk import Desk
 from wavecut.review.server import create_app

@@ -7,7 +7,7 @@ import numpy as np
 
 from wavecut.base.checks import one_of, real_number, thread_count
 from wavecut.cues.raster import Raster
-from wavecut.inputs.counts import as_count, as_seeds
+from wavecut.inputs.counts import as_count, count_and_seeds
 from wavecut.inputs.images import as_array, as_raster, as_values
 from wavecut.partition.clustering import slic_superpixels
 from wavecut.partition.eikonal import Settings, eikonal_superpixels
@@ -80,8 +80,7 @@ def fms(
     )
     if velocity == "ergc" and texture_weight:
         raise ValueError("ERGC's velocity has no texture term: leave texture_weight at 0")
-    points = None if seeds is None else as_seeds(seeds, n_segments, raster)
-    count = as_count(n_segments, raster) if points is None else len(points)
+    count, points = count_and_seeds(raster, n_segments, None, seeds)
     labels, times = eikonal_superpixels(raster, count, points, settings)
     return (labels, times.copy()) if return_times else labels
 

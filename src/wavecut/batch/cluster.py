@@ -43,9 +43,8 @@ def connect(address: str) -> Iterator[Any]:
 def check_workers(client: Any, paths: list[Path]) -> None:
     """Refuse workers that would write elsewhere, or make other results."""
 
-    def look() -> tuple[
-        str, list[Path]
-    ]:  # Nested, so that it is sent whole to one without wavecut.
+    # Nested, so that it is sent whole to a worker without wavecut.
+    def look() -> tuple[str, list[Path]]:
         import importlib.metadata
 
         found = list(importlib.metadata.distributions(name="wavecut"))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecut.base.atomic import replacing
+from wavecut.base.runs import split_into_runs
 from wavecut.files.kinds import reading
 
 FORMAT = 1
@@ -36,15 +37,14 @@ def revision(root: Path, digest: str) -> str:
 
 def save(root: Path, digest: str, correction: Correction) -> None:
     """As runs of pixels in row order, which are small and quick to write."""
-    flat = correction.labels.ravel()
-    starts = np.r_[0, np.flatnonzero(flat[1:] != flat[:-1]) + 1]
+    bounds, _, values = split_into_runs(correction.labels)
     with replacing(_path(root, digest), durable=True) as unfinished, unfinished.open("wb") as file:
         np.savez_compressed(
             file,
             format=FORMAT,
             shape=correction.labels.shape,
-            values=flat[starts],
-            lengths=np.diff(starts, append=flat.size),
+            values=values,
+            lengths=np.diff(bounds).astype(np.int64),
             names=json.dumps(correction.names),
         )
 

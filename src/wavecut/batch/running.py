@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from wavecut.base.checks import thread_count
-from wavecut.batch.folder import open_output
+from wavecut.batch.claiming import open_output
 from wavecut.batch.pairing import Pairs
 from wavecut.batch.photos import Photo
 from wavecut.batch.tables import write_summaries
@@ -59,9 +59,8 @@ def run_batch(
 
             check_workers(client, [folder.root / "manifest.json", paths[0]])
             work = functools.partial(process_on, client, folder=folder, companions=companions)
-            workers = 2 * sum(
-                client.nthreads().values()
-            )  # So that each has its next photo at hand.
+            # Twice, so that each has its next photo at hand.
+            workers = 2 * sum(client.nthreads().values())
         for outcome in in_parallel(work, photos, workers):
             report(outcome)
         if client:

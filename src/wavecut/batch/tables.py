@@ -1,17 +1,16 @@
-"""The files that cover every photo of an output folder: `regions.csv` and `coco.json`."""
+"""An output folder's table of regions, and the other files that cover all its photos."""
 
 import itertools
-import json
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 import wavecut
 from wavecut.base.atomic import replacing
-from wavecut.base.limits import fits
-from wavecut.batch.folder import Entry, OutputFolder, Rows, write_json_list
+from wavecut.batch.coco import write_coco
+from wavecut.batch.folder import Entry, OutputFolder, Rows
 
 _COLUMNS = "image,label,area,share,min_y,min_x,max_y,max_x,centroid_y,centroid_x"
 _DEPTH_COLUMNS = ",min_z,max_z,centroid_z"
@@ -92,7 +91,7 @@ def write_summaries(folder: OutputFolder, coco: bool) -> int:
     entries = folder.entries()
     _write_regions(folder, entries)
     if coco:
-        _write_coco(folder, entries)
+        write_coco(folder, entries)
     folder.write_manifest(entries, complete=True)
     return len(entries)
 
@@ -128,52 +127,3 @@ def _write_regions(folder: OutputFolder, entries: list[Entry]) -> None:
                         for plane, depth, colour, item in rows
                     )
                 )
-
-
-def _write_coco(folder: OutputFolder, entries: list[Entry]) -> None:
-    """Volumes and rasters past the limit are left out. Each name of an item is a category."""
-    kept = (entry for entry in entries if len(entry["shape"]) == 2 and fits(tuple(entry["shape"])))
-    flat = list(enumerate(kept, 1))
-    plain = "food" if folder.settings["function"] == "foods" else "region"
-    names = sorted({item["name"] for entry in entries for item in entry["items"]} - {"", plain})
-    categories = {name: number for number, name in enumerate([plain, *names], 1)}
-
-    def all_annotations() -> Iterator[dict[str, Any]]:
-        ids = itertools.count(1)
-        for image_id, entry in flat:
-            for annotation, item in itertools.zip_longest(
-                _annotations(folder, entry), entry["items"]
-            ):
-                kind = (
-                    {"category_id": categories.get(item["name"], 1), "score": item["confidence"]}
-                    if item
-                    else {"category_id": 1}
-                )
-                yield {"id": next(ids), "image_id": image_id, **kind, **annotation}
-
-    write_json_list(
-        folder.root / "coco.json",
-        {"info": {"description": "Regions from wavecut"}},
-        categories=({"id": number, "name": name} for name, number in categories.items()),
-        images=(
-            {
-                "id": image_id,
-                "file_name": entry["image"],
-                "height": entry["shape"][0],
-                "width": entry["shape"][1],
-            }
-            for image_id, entry in flat
-        ),
-        annotations=all_annotations(),
-    )
-
-
-def _annotations(folder: OutputFolder, entry: Entry) -> Any:
-    from wavecut.files.coco import annotations
-
-    kept = folder.annotations_path(entry["name"])
-    if not (kept.exists() and kept.stat().st_size):
-        labels = np.ma.getdata(wavecut.read_image(folder.root / entry["labels"]))
-        with replacing(kept) as unfinished:
-            unfinished.write_text(json.dumps(annotations(labels)))
-    return json.loads(kept.read_bytes())

@@ -57,7 +57,7 @@ def review(
 ) -> None:
     """Check and correct results on a local page."""
     with plain_errors():
-        from wavecut.batch.folder import reopen_output
+        from wavecut.batch.claiming import reopen_output
         from wavecut.review.desk import Desk
         from wavecut.review.server import HOST, create_server
 

@@ -93,7 +93,7 @@ def write_tiled(
             store = _new_store(path, unfinished, labels.shape, chunk, labels.count, like)
             list(visit(store.__setitem__))
         else:
-            from wavecut.files.tiff_windows import encode_tiles, write_tiles
+            from wavecut.files.tiff_tiles import encode_tiles, write_tiles
 
             dtype = _type_for(labels.count)
             windows = visit(functools.partial(encode_tiles, dtype))
@@ -113,7 +113,7 @@ def _new_store(
     highest: int,
     like: Path | None,
 ) -> Any:
-    from wavecut.files.zarr import check_replaceable, create_labels
+    from wavecut.files.zarr_labels import check_replaceable, create_labels
 
     if path.exists():
         check_replaceable(path)

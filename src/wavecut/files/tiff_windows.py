@@ -1,27 +1,23 @@
-"""Reading and writing a TIFF file a window at a time."""
+"""Reading a TIFF file a window at a time."""
 
 import itertools
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import imagecodecs
 import numpy as np
 
 from wavecut.files.chunks import CACHED_BYTES, Chunks
 from wavecut.files.kinds import reading
 from wavecut.files.tiff import (
-    TILE,
     Masking,
     Stack,
     holds_plain_values,
     open_tiff,
     orientation_of,
-    write_tiff,
 )
 from wavecut.inputs.pillow import deep_to_srgb, masked
 from wavecut.tiling.engines import LargeImage
-from wavecut.tiling.windows import Lattice, Window
+from wavecut.tiling.windows import Window
 
 
 def _chunk_shape(page: Any) -> tuple[int, int]:
@@ -93,33 +89,3 @@ class TiffImage(LargeImage):
             shown = [mask.read(window)[..., 0] for mask in self._masks]
             values, hidden = self._masking.split(self._bands.read(window), shown)
         return masked(deep_to_srgb(values, self._profile), hidden)
-
-
-def encode_tiles(
-    dtype: np.dtype, place: tuple[slice, slice], labels: np.ndarray
-) -> tuple[int, list[list[bytes]]]:
-    """A window's top, and its rows of compressed TIFF tiles. Its corner is on their grid."""
-    tiles = Lattice.at(*([*range(0, length, TILE), length] for length in labels.shape))
-    rows: list[list[bytes]] = [[] for _ in tiles.rows]
-    for (row, _), window in tiles.items():
-        tile = np.zeros((TILE, TILE), dtype)
-        tile[Window.of(window.shape).slices] = labels[window.slices]
-        rows[row].append(bytes(imagecodecs.deflate_encode(tile.tobytes(), level=1)))
-    return place[0].start, rows
-
-
-def write_tiles(
-    path: Path,
-    windows: Iterable[tuple[int, list[list[bytes]]]],
-    shape: tuple[int, ...],
-    dtype: np.dtype,
-    place: list[tuple[Any, ...]],
-) -> None:
-    """Write windows that come row by row, from `encode_tiles`."""
-
-    def in_file_order() -> Iterator[bytes]:
-        for _, beside in itertools.groupby(windows, lambda window: window[0]):
-            for row in zip(*(tiles for _, tiles in beside), strict=True):
-                yield from itertools.chain(*row)
-
-    write_tiff(path, in_file_order(), shape, dtype, place)

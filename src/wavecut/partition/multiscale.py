@@ -26,7 +26,7 @@ FEWEST_SHARE = 0.05
 FEWEST_OF_SMALL = 2000
 #: Over this many superpixels, of under this many pixels, gain nothing from many pieces.
 CROWD = 2000
-CROWDED_SIZE = 40
+CROWDED_SIZE = 8
 #: The distance in features that one neighbour outweighs, at full size and below it.
 SMOOTHNESS = 0.1
 COARSE_SMOOTHNESS = 0.08

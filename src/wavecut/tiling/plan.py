@@ -73,9 +73,8 @@ def make_plan(
         raise ValueError(
             f"the image has {math.prod(shape):,} pixels, and the limit is {MOST_TILED_PIXELS:,}"
         )
-    count_for(
-        math.prod(shape), None, n_segments, size
-    )  # A plain mistake need not wait for the survey.
+    # A plain mistake need not wait for the survey.
+    count_for(math.prod(shape), None, n_segments, size)
     while side**2 * engine.shape[2] * engine.dtype.itemsize > _TILE_BYTES and side > 256:
         side //= 2
     image, tiles = Window.of(shape).moved(PADDING), Lattice.cover(shape, side)
