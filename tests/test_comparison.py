@@ -6,7 +6,9 @@ from helpers import command, painted, patches
 from PIL import Image
 
 import wavecut
+from wavecut.batch import corrections
 from wavecut.batch.pairing import Pairs
+from wavecut.batch.work import digest_of
 
 
 @pytest.fixture
@@ -136,3 +138,25 @@ def test_benchmark_takes_bsds500_and_ucm2_files(data, tmp_path):
         expected["covering_ods"], abs=1e-6
     )
     assert 0.654 < expected["covering_ods"] < 0.67
+
+
+def test_foods_are_scored_as_foods_and_against_a_review(tmp_path, monkeypatch, photo):
+    truth = np.zeros(photo.shape[:2], np.int32)
+    truth[:50, :50] = 1
+    items = truth + 2 * truth[::-1]
+    monkeypatch.setitem(
+        vars(wavecut), "foods", lambda *_, **__: wavecut.Meal(items, np.ones(2), None)
+    )
+    photos, out, reviewed = tmp_path / "photos", tmp_path / "out", tmp_path / "reviewed"
+    photos.mkdir()
+    for name, image in (("a.png", photo), ("b.png", photo[::-1])):
+        Image.fromarray(image).save(photos / name)
+    for folder in (out, reviewed):
+        command("foods", photos, "-o", folder)
+    assert "has been checked" in command("evaluate", out, reviewed, status=2)
+    corrections.save(reviewed, digest_of(photos / "b.png"), corrections.Correction(truth, [""]))
+    command("foods", photos, "-o", reviewed)
+    first, *lines = command("evaluate", out, reviewed).splitlines()
+    found = {key: float(value) for key, value in map(str.split, lines)}
+    assert first == "1 of 1 images"
+    assert [found[key] for key in ("items", "f", "true_items", "food_iou")] == [2, 1, 0.5, 0.5]

@@ -52,7 +52,7 @@ def test_pool_and_paint():
     assert np.array_equal(
         found.paint(found.ids, fill=np.nan), np.where(labels, labels, np.nan), equal_nan=True
     )
-    with pytest.raises(ValueError, match="channels go last"):
+    with pytest.raises(ValueError, match="channel_axis=0"):
         found.pool(np.moveaxis(full, -1, 0))
 
 
@@ -79,3 +79,14 @@ def test_overlay_draws_only_the_borders():
         np.full((3, 4), 9, np.uint8), [[1, 1, 2, 2]] * 3, line_color=(200, 0, 0)
     )
     assert picture[..., 0].tolist() == [[9, 200, 9, 9]] * 3
+
+
+@pytest.mark.parametrize("shape", [(64, 14, 14), (128, 20, 30), (3, 200, 300)])
+def test_pooling_asks_about_channels_that_look_first(photo, shape):
+    graph = wavecut.region_graph(photo, wavecut.superpixels(photo, 75))
+    features = np.random.default_rng(0).random(shape)
+    with pytest.raises(ValueError, match="channel_axis=0"):
+        graph.pool(features)
+    pooled = graph.pool(features, channel_axis=0)
+    assert np.array_equal(pooled, graph.pool(features.transpose(1, 2, 0)))
+    assert pooled.shape == (75, shape[0])

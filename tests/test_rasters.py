@@ -95,7 +95,7 @@ def test_a_geotiff_goes_by_windows_to_a_geotiff_and_a_table(tmp_path, scene):
     lazy = wavecut.superpixels(da.from_array(scene, 333), size=300, mask=valid)
     assert np.array_equal(labels, lazy.compute())
     rows = list(csv.reader((out / "regions.csv").read_text().splitlines()))[1:]
-    table, graph = np.array([row[1:] for row in rows], float), wavecut.region_graph(scene, labels)
+    table, graph = np.array([row[1:-3] for row in rows], float), wavecut.region_graph(scene, labels)
     expected = (
         graph.ids,
         graph.areas,
@@ -318,3 +318,25 @@ def test_labels_get_the_axes_of_their_variable(tmp_path, photo, variable, placed
     found = xarray.open_zarr(tmp_path / "labels.zarr", consolidated=False)
     assert found.labels.dims == ("y", "x")
     assert found.coords.equals(given.drop_dims("wl").coords)
+
+
+@pytest.mark.parametrize("turn", [0, 30])
+@pytest.mark.parametrize("kind", ["Area", "Point"])
+def test_a_geotiffs_regions_are_placed_on_its_map(tmp_path, scene, photo, turn, kind):
+    transform = PLACE["transform"] @ rasterio.Affine.rotation(turn)
+    path = geotiff(
+        tmp_path / "scene.tif", scene[250:450, 200:400], nodata=9999, transform=transform
+    )
+    with rasterio.open(path, "r+") as file:
+        file.update_tags(AREA_OR_POINT=kind)
+    Image.fromarray(photo).save(tmp_path / "a.png")
+    command("segment", path, tmp_path / "a.png", "--regions", 5, "-o", out := tmp_path / "out")
+    expected = wavecut.segment(wavecut.read_image(path), "color", n_regions=5)
+    assert np.array_equal(wavecut.read_labels(out / "labels/scene.tif"), expected)
+    rows = list(csv.DictReader((out / "regions.csv").read_text().splitlines()))
+    assert [row["map_x"] for row in rows[:5]] == [""] * 5
+    with rasterio.open(path) as file:
+        for label, row in enumerate(rows[5:], 1):
+            centre = np.mean(file.xy(*np.nonzero(expected == label)), axis=1)
+            assert [float(row["map_x"]), float(row["map_y"])] == pytest.approx(centre, abs=0.01)
+            assert float(row["map_area"]) == pytest.approx(100 * (expected == label).sum())

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wavecut.base.devices import gpu_holding
+from wavecut.base.devices import gpu_holding, plain_tensor
 from wavecut.base.limits import check_size
 from wavecut.cues.raster import Raster
 from wavecut.cues.scaling import MOST_PLAIN_BANDS
@@ -23,7 +23,6 @@ from wavecut.inputs.images import (
     as_values,
     bands_last,
     check_real,
-    plain_tensor,
 )
 
 

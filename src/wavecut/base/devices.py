@@ -21,6 +21,21 @@ def gpu_holding(array: Any) -> int | None:
     return int(index) if kind in _CUDA else None
 
 
+def plain_tensor(tensor: Any) -> Any:
+    """A PyTorch tensor without gradients or 16-bit floats, which other libraries cannot see."""
+    is_half = tensor.is_floating_point() and tensor.element_size() < 4
+    return tensor.detach().float() if is_half else tensor.detach()
+
+
+def on_host(thing: Any) -> Any:
+    """As it is, unless NumPy could not read it there."""
+    import numpy as np  # Not above, or `--help` would wait for it.
+
+    if hasattr(thing, "detach"):
+        return plain_tensor(thing).cpu()
+    return thing if gpu_holding(thing) is None else np.from_dlpack(thing, device="cpu")
+
+
 def gpu_for(device: Any, image: Any) -> int | None:
     """The GPU that `device` names, or None for the CPU; by default, where the image is."""
     home = gpu_holding(image)

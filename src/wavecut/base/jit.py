@@ -60,7 +60,9 @@ class _PackageCache(caching.FunctionCache):
         compiled = self._load_overload(sig, target_context)
         if compiled is None and not _PackageCache.announced:  # Numba holds its lock here.
             _PackageCache.announced = True
-            logging.getLogger("wavecut").warning("wavecut is compiling; later runs will not...")
+            logging.getLogger("wavecut").warning(
+                "wavecut is compiling what it has not used before..."
+            )
         return compiled
 
 

@@ -99,9 +99,12 @@ def _conflict(root: Path, settings: dict[str, Any]) -> str:
     manifest = read_manifest(root)
     old = {"wavecut": manifest["wavecut"], **manifest["settings"]}
     new = {"wavecut": wavecut.__version__, **json.loads(json.dumps(settings))}
+    changed = [key for key in old | new if old.get(key, ...) != new.get(key, ...)]
     changes = [
-        f"{key} was {old.get(key, 'the default')}, is {new.get(key, 'the default')}"
-        for key in {**old, **new}
-        if old.get(key, ...) != new.get(key, ...)
+        f"{key} was {old.get(key, 'not given')}, is {new.get(key, 'not given')}"
+        for key in changed
+        if key != "model_sha256"
     ]
-    return f"from other settings ({'; '.join(changes)})" if changes else ""
+    return (
+        f"from other settings ({'; '.join(changes) or 'the model has changed'})" if changed else ""
+    )

@@ -18,7 +18,7 @@ from wavecut.base.atomic import UNFINISHED, remove, replacing
 from wavecut.batch.photos import MARKER, RESULT_FOLDERS
 
 FORMAT = 1
-#: The table's cells for some regions, in three lists: plane, depth and means.
+#: The table's cells for some regions, in four lists: plane, depth, means and map.
 Rows = list[list[str]]
 
 
@@ -40,6 +40,7 @@ class Entry(TypedDict):
     correction: str  #: the stamp of the correction that it was made from, if any
     shape: list[int]
     bands: int
+    mapped: bool  #: whether it is georeferenced
     regions: int
     items: list[Item]
     labels: str

@@ -14,11 +14,7 @@ def find_lessons(images: Path, masks: Path) -> dict[Path, Source]:
     if not (masks / MARKER).is_dir():
         pairs = Pairs([photo.title for photo in photos], masks, [photo.path for photo in photos])
         return {photo.path: pairs[photo.title] for photo in photos}
-    checked = {
-        entry["sha256"].partition("+")[0]: Source(masks / entry["labels"])
-        for entry in read_manifest(masks)["photos"]
-        if entry["correction"]
-    }
+    checked = checked_labels(masks)
     found = ((photo.path, checked.pop(digest_of(photo.path), None)) for photo in photos)
     lessons = {path: source for path, source in found if source}
     if not lessons:
@@ -26,3 +22,12 @@ def find_lessons(images: Path, masks: Path) -> dict[Path, Source]:
             f"no photo of {images} has been checked in {masks}: run wavecut review first"
         )
     return lessons
+
+
+def checked_labels(root: Path) -> dict[str, Source]:
+    """Those of an output folder that a person has checked, by their photo's SHA-256."""
+    return {
+        entry["sha256"].partition("+")[0]: Source(root / entry["labels"])
+        for entry in read_manifest(root)["photos"]
+        if entry["correction"]
+    }

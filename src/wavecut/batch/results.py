@@ -11,6 +11,7 @@ from wavecut.batch.folder import Entry, Item, OutputFolder
 from wavecut.batch.large import write_and_measure
 from wavecut.batch.photos import Photo
 from wavecut.batch.tables import Measures, region_rows
+from wavecut.files.images import transform_of
 from wavecut.files.labels import suffix_for
 
 _LONGEST_JPEG = 65_500
@@ -45,6 +46,7 @@ def save_result(
             zip(confidence or [], graph.areas / graph.areas.sum(), strict=False)
         )
     ]
+    transform = transform_of(photo.path)
     entry = Entry(
         name=photo.name,
         image=photo.title,
@@ -53,6 +55,7 @@ def save_result(
         correction=revision,
         shape=list(labels.shape),
         bands=graph.means.shape[1],
+        mapped=transform is not None,
         regions=len(graph.ids),
         items=items,
         labels=file_name,
@@ -65,7 +68,7 @@ def save_result(
             else:
                 kind = "PNG" if name.endswith(".png") else "JPEG"
                 Image.fromarray(array).save(file, kind, quality=88, compress_level=1)
-    folder.replace(entry, region_rows(graph, labels.shape))
+    folder.replace(entry, region_rows(graph, labels.shape, transform))
 
 
 def _crops(photo: Photo, result: Result, graph: Measures) -> dict[str, np.ndarray]:

@@ -14,6 +14,7 @@ from wavecut.batch.folder import Entry, OutputFolder, Rows
 
 _COLUMNS = "image,label,area,share,min_y,min_x,max_y,max_x,centroid_y,centroid_x"
 _DEPTH_COLUMNS = ",min_z,max_z,centroid_z"
+_MAP_COLUMNS = ",map_x,map_y,map_area"
 _ITEM_COLUMNS = ",item_share,confidence,name"
 _ROWS_AT_ONCE = 50_000
 
@@ -49,7 +50,9 @@ class Measures(NamedTuple):
         self.means[rows] += share * (tile.means - self.means[rows])
 
 
-def region_rows(measures: Measures, shape: tuple[int, ...]) -> Iterator[Rows]:
+def region_rows(
+    measures: Measures, shape: tuple[int, ...], transform: np.ndarray | None
+) -> Iterator[Rows]:
     """The table's cells for one photo, a block at a time."""
     ndim = len(shape)
     for start in range(0, len(measures.ids), _ROWS_AT_ONCE):
@@ -69,7 +72,13 @@ def region_rows(measures: Measures, shape: tuple[int, ...]) -> Iterator[Rows]:
             _lines(",%d,%d,%.6g,%d,%d,%d,%d,%.2f,%.2f", *plane),
             _lines(",%d,%d,%.2f", least[:, 0], greatest[:, 0], centres[:, 0]) if ndim == 3 else [],
             _lines(",%.7g" * means.shape[1], means),
+            [] if transform is None else _map_lines(centres, areas, transform),
         ]
+
+
+def _map_lines(centres: np.ndarray, areas: np.ndarray, transform: np.ndarray) -> list[str]:
+    places = centres[:, [-1, -2]] @ transform[:, :2].T + transform[:, 2]
+    return _lines(",%.11g,%.11g,%.8g", places, areas * abs(np.linalg.det(transform[:, :2])))
 
 
 def _lines(pattern: str, *columns: np.ndarray) -> list[str]:
@@ -97,33 +106,36 @@ def write_summaries(folder: OutputFolder, coco: bool) -> int:
 
 
 def _write_regions(folder: OutputFolder, entries: list[Entry]) -> None:
-    """Depth and item columns appear if any image has them, and a mean for each band of the widest."""
+    """Depth, map and item columns appear if any image has them, and a mean for each band of the widest."""
     bands = max((entry["bands"] for entry in entries), default=0)
     deep = any(len(entry["shape"]) == 3 for entry in entries)
+    mapped = any(entry["mapped"] for entry in entries)
     itemised = folder.settings["function"] == "foods" or any(entry["items"] for entry in entries)
     means = "".join(f",mean_{band + 1}" for band in range(bands))
     with (
         replacing(folder.root / "regions.csv") as unfinished,
         unfinished.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
-        file.write(f"{_COLUMNS}{_DEPTH_COLUMNS * deep}{means}{_ITEM_COLUMNS * itemised}\n")
+        file.write(f"{_COLUMNS}{_DEPTH_COLUMNS * deep}{means}")
+        file.write(f"{_MAP_COLUMNS * mapped}{_ITEM_COLUMNS * itemised}\n")
         for entry in entries:
             image, gap = _cell(entry["image"]), "," * (bands - entry["bands"])
             items = (
                 f",{item['share']:.6g},{item['confidence']},{_cell(item['name'])}"
                 for item in entry["items"]
             )
-            for planes, depths, colours in folder.rows(entry["name"]):
+            for planes, depths, colours, places in folder.rows(entry["name"]):
                 rows = zip(
                     planes,
                     depths or itertools.repeat(",,," * deep),
                     colours,
+                    places or itertools.repeat(",,," * mapped),
                     items if entry["items"] else itertools.repeat(",,," * itemised),
                     strict=False,
                 )
                 file.write(
                     "".join(
-                        f"{image}{plane}{depth}{colour}{gap}{item}\n"
-                        for plane, depth, colour, item in rows
+                        f"{image}{plane}{depth}{colour}{gap}{place}{item}\n"
+                        for plane, depth, colour, place, item in rows
                     )
                 )

@@ -15,6 +15,7 @@ from wavecut.batch.large import open_large
 from wavecut.batch.pairing import Pairs, Source
 from wavecut.batch.photos import Photo
 from wavecut.batch.results import Result, save_result
+from wavecut.files.images import transform_of
 
 _REHEARSALS = 5
 
@@ -148,6 +149,8 @@ def _compute(
         chosen = {name: options.get(name) for name in ("model", "mask", "device", "threads")}
         meal = wavecut.foods(image, **chosen)
         return Result(image, meal.labels, {}, meal.confidence.tolist())
+    if function == "segment" and transform_of(photo.path) is not None:
+        options.setdefault("method", "color")  # The networks know photos, not maps.
     if "sncut" in options:
         options["method"] = wavecut.SNcut(**options.pop("sncut"))
     if function == "fms":

@@ -102,6 +102,7 @@ def train(
                     shapes.append(image.shape[:2])
                     yield image
                     advance()
+                say("fitting, first without a quarter of the photos, to score on, and then on all")
 
             def truths() -> Iterator[Any]:
                 for source in lessons.values():

@@ -23,7 +23,10 @@ def evaluate(
     ],
     truths: Annotated[
         Path,
-        Argument(exists=True, help="A folder of truths named like the photos, or a COCO file."),
+        Argument(
+            exists=True,
+            help="Truths named like the photos, a COCO file, or a reviewed output folder.",
+        ),
     ],
     csv: Annotated[
         Path | None, Option("--csv", "-o", help="Write each image's scores here.")
@@ -33,24 +36,18 @@ def evaluate(
     """Score label files against truths."""
     with plain_errors():
         from wavecut.base.checks import available_cores
-        from wavecut.batch.pairing import Pairs
         from wavecut.batch.running import in_parallel
-        from wavecut.comparison import scores
-        from wavecut.comparison.saved import photos_of, read_result, saved_results
+        from wavecut.comparison import evaluation, scores
 
         if csv and (
             csv.suffix.lower() != ".csv" or csv.resolve() == (out / "regions.csv").resolve()
         ):
             raise ValueError(f"the scores go in a .csv file of their own, not in {csv}")
-        results = saved_results(out)
-        pairs = Pairs(list(results), truths, photos_of(out))
+        results = evaluation.scorers(out, truths, boundaries)
 
         def score(title: str) -> scores.Scored | None:
             try:
-                result = read_result(results[title])
-                return scores.score(
-                    title, result, pairs[title].read(scores.shape_of(result)), boundaries
-                )
+                return results[title]()
             except (ValueError, OSError) as error:
                 say(f"not scored: {title}: {error}")
                 return None
@@ -64,10 +61,7 @@ def evaluate(
             )
         if not scored:
             raise ValueError("no image could be scored")
-        if len({len(image.scales) for image in scored}) > 1:
-            raise ValueError(
-                f"the files in {out} hold different numbers of scales: score each kind apart"
-            )
+        best = evaluation.summary(scored)
         if csv:
             scores.write_csv(
                 csv,
@@ -77,16 +71,8 @@ def evaluate(
                     for index, row in enumerate(image.scales)
                 ),
             )
-    print(
-        f"{len(scored)} of {len(results)} images; contours on both sides, within 2 pixels; means over truths"
-    )
-    best = scores.best_scales(scored)
-    if len(scored[0].scales) == 1:
-        best = scores.means(scored)[0] | {
-            "boundary_f" if key == "boundary_ods" else key: best[key]
-            for key in ("boundary_ods", "boundary_recall", "boundary_precision")
-            if key in best
-        }
+    protocol = "; contours on both sides, within 2 pixels; means over truths"
+    print(f"{len(scored)} of {len(results)} images{'' if 'items' in best else protocol}")
     for key, value in best.items():
         print(f"{key:20}{value:10.6f}")
     if len(scored) < len(results):

@@ -102,7 +102,7 @@ def segment(
     out: batches.Out,
     method: Annotated[
         Literal["learned", "deep", "color", "sncut"] | None,
-        Option(help="[default: learned for photos, or else color]"),
+        Option(help="[default: learned for photos; color for GeoTIFFs and the rest]"),
     ] = None,
     regions: Annotated[int | None, Option(min=1, help="Exactly this many regions.")] = None,
     threshold: Annotated[

@@ -34,13 +34,18 @@ def shape_of(result: Result) -> tuple[int, ...]:
     return result.labels.shape if isinstance(result, wavecut.Hierarchy) else result[0].shape
 
 
-def score(title: str, result: Result, truths: np.ndarray, boundaries: bool) -> Scored:
+def score(
+    title: str, result: Result, truths: np.ndarray, boundaries: bool, foods: bool = False
+) -> Scored:
     """Every score that applies. Object scores need one truth, with both background and objects."""
     stack = truths.reshape(-1, *shape_of(result))
     objects = len(stack) == 1 and stack.min() == 0 < stack.max()
     if isinstance(result, wavecut.Hierarchy):
         scales = metrics.sweep(result, stack, THRESHOLDS, objects=bool(objects))
         cuts = [result.cut(threshold=level) for level in _BOUNDARY_THRESHOLDS] if boundaries else []
+    elif foods and len(stack) == 1:
+        cuts = list(result)
+        scales = [_food_scores(cuts[0], stack[0])]
     else:
         cuts = list(result)
         scales = [
@@ -52,6 +57,12 @@ def score(title: str, result: Result, truths: np.ndarray, boundaries: bool) -> S
     return Scored(
         title, scales, len(stack), metrics.boundary_counts(cuts, stack) if boundaries else None
     )
+
+
+def _food_scores(items: np.ndarray, truth: np.ndarray) -> Scores:
+    count = float(items.max())
+    found = metrics.food_scores(items, truth) if truth.any() else {"true_items": float(not count)}
+    return {"items": count, **found}
 
 
 def means(images: Sequence[Scored]) -> list[Scores]:
@@ -75,8 +86,13 @@ def best_scales(images: Sequence[Scored]) -> Scores:
     )
     if "f" in (rows := means(images))[0]:
         summary["object_f"] = max(row["f"] for row in rows)
+    return summary | boundary_scores(images)
+
+
+def boundary_scores(images: Sequence[Scored]) -> Scores:
+    """None unless they were asked for."""
     counts = [image.boundaries for image in images if image.boundaries is not None]
-    return summary | metrics.boundary_summary(counts) if counts else summary
+    return metrics.boundary_summary(counts) if counts else {}
 
 
 def write_csv(path: Path, rows: Iterable[dict[str, Any]]) -> None:

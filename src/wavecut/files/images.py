@@ -130,3 +130,13 @@ def open_image(
             raise ValueError("only a flat TIFF or Zarr image is read by windows: use read_image")
     image.client = client
     return image
+
+
+def transform_of(path: Path) -> np.ndarray | None:
+    """A GeoTIFF's `map_transform`; None for any other file."""
+    if not is_tiff(path):
+        return None
+    from wavecut.files.tiff import map_transform
+
+    with reading(path):
+        return map_transform(path)

@@ -23,6 +23,7 @@ _MOST_IN_CLASSIC = 2**32 - 2**25
 _GDAL_NODATA = 42113
 #: Pixel scale, tie points, transformation, the three GeoKey tags, and RPC coefficients.
 _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
+_PIXEL_IS_POINT = 2
 _ALPHAS = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
 
 # tifffile warns of the usual nodata of floats, and drops it; `open_tiff` puts it back.
@@ -184,6 +185,25 @@ def georeferencing(path: Path) -> list[tuple[Any, ...]]:
     """The tags that place a GeoTIFF on the Earth; none for any other TIFF."""
     with tifffile.TiffFile(path) as tiff:
         return _georeferencing(tiff.pages.first)
+
+
+def map_transform(path: Path) -> np.ndarray | None:
+    """The 2x3 matrix from a pixel's (column, row, 1) to its centre on the map, if there is one."""
+    with tifffile.TiffFile(path) as tiff:
+        page = tiff.pages.first
+        scale, ties, matrix = (page.tags.valueof(code) for code in _GEO_TAGS[:3])
+        is_point = (page.geotiff_tags or {}).get("GTRasterTypeGeoKey") == _PIXEL_IS_POINT
+    if scale is not None and ties is not None:
+        column, row, _, x, y = np.ravel(ties)[:5]
+        transform = np.array(
+            [[scale[0], 0, x - column * scale[0]], [0, -scale[1], y + row * scale[1]]]
+        )
+    elif matrix is not None:
+        transform = np.reshape(matrix, (4, 4))[:2, [0, 1, 3]]
+    else:
+        return None
+    transform[:, 2] += 0 if is_point else transform[:, :2].sum(axis=1) / 2
+    return transform
 
 
 def write_tiff(

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wavecut.base.devices import on_host
+from wavecut.base.limits import FEW
 from wavecut.base.runs import Runs, overlaps, runs_of
 
 if TYPE_CHECKING:
@@ -68,7 +70,10 @@ class RegionGraph:
 
     @property
     def edge_features(self) -> np.ndarray:
-        """(2E, 3) float32, along `edge_index`: the gaps in mean and centroid, and border length."""
+        """(2E, 3) float32, along `edge_index`: the gaps in mean and centroid, and border length.
+
+        The last two are in pixels.
+        """
         columns = self._gaps(self.means), self._gaps(self.centroids), self.border_lengths
         return np.tile(np.column_stack(columns).astype(np.float32), (2, 1))
 
@@ -86,7 +91,7 @@ class RegionGraph:
         return scipy.sparse.csr_array((np.tile(weights, 2), places), shape=(len(self.ids),) * 2)
 
     def to_networkx(self, sigma: float | None = None) -> networkx.Graph:
-        """A graph on the labels, as scikit-image's `rag_mean_color` makes; needs scikit-image.
+        """A graph on the labels, as scikit-image's `rag_mean_color` makes.
 
         An edge's `weight` is the distance `d` between the means or, with `sigma`, the similarity
         `exp(-d ** 2 / sigma)` that `cut_normalized` wants.
@@ -112,12 +117,13 @@ class RegionGraph:
         )
         return graph
 
-    def pool(self, features: Any) -> np.ndarray:
+    def pool(self, features: Any, *, channel_axis: int = -1) -> np.ndarray:
         """Each region's mean of a feature map: (K, channels), or (K,) for a map with no channels.
 
-        Channels come last. A map of another size, such as a network's, is stretched over the image.
+        A map of another size, such as a network's, is stretched over the image. The result is a
+        NumPy array, so no gradient passes through it.
         """
-        values, shape = np.asarray(features), self._runs.shape
+        values, shape = np.asarray(on_host(features)), self._runs.shape
         if (
             values.ndim not in (len(shape), len(shape) + 1)
             or values.dtype.kind not in "buif"
@@ -126,13 +132,16 @@ class RegionGraph:
             raise ValueError(
                 f"features need {len(shape)} axes of numbers, or one more, not shape {values.shape}"
             )
+        if values.ndim > len(shape):
+            if channel_axis == -1 and _looks_channel_first(values.shape, shape):
+                raise ValueError(
+                    f"features of shape {values.shape} do not look as if their channels were last: "
+                    f"pass channel_axis=0 if they are first, or else channel_axis={len(shape)}"
+                )
+            values = np.moveaxis(values, channel_axis, -1)
         grid, channels = values.shape[: len(shape)], values.shape[len(shape) :]
-        if any(cells > pixels for cells, pixels in zip(grid, shape, strict=True)) or (
-            grid != shape and values.shape[1:] == shape
-        ):
-            raise ValueError(
-                f"features of shape {values.shape} do not fit labels of shape {shape}: channels go last"
-            )
+        if any(cells > pixels for cells, pixels in zip(grid, shape, strict=True)):
+            raise ValueError(f"features of shape {values.shape} do not fit labels of shape {shape}")
         if grid == shape:
             sums = self._runs.sums(values.reshape(*shape, -1))
         else:
@@ -141,7 +150,7 @@ class RegionGraph:
 
     def paint(self, values: Any, fill: float = 0) -> np.ndarray:
         """An image in which each region holds its row of `values`, and label 0 holds `fill`."""
-        rows = np.asarray(values)
+        rows = np.asarray(on_host(values))
         if rows.shape[:1] != self.ids.shape:
             raise ValueError(
                 f"values must have a row for each of {len(self.ids)} regions, not shape {rows.shape}"
@@ -152,6 +161,13 @@ class RegionGraph:
         by_run = np.concatenate([background, rows]).take(self._runs.labels, axis=0)
         painted = by_run.repeat(np.diff(self._runs.bounds), axis=0)
         return painted.reshape(self._runs.shape + rows.shape[1:])
+
+
+def _looks_channel_first(features: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+    """Whether its last axes are a square, or are more like the image in shape than its first."""
+    first, last = (np.ptp(np.log(np.divide(grid, shape))) for grid in (features[:-1], features[1:]))
+    is_square = features[0] != features[-2] == features[-1] > FEW
+    return features[:-1] != shape and (is_square or last < first - 0.2 or features[1:] == shape)
 
 
 def cell_counts(runs: Runs, grid: tuple[int, ...]) -> scipy.sparse.csr_array:

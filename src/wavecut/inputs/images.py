@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavecut.base.checks import real_number, whole_number
-from wavecut.base.devices import gpu_holding
+from wavecut.base.devices import on_host
 from wavecut.base.limits import FEW, MANY, check_size
 from wavecut.cues.raster import Raster, to_pixels
 from wavecut.cues.scaling import scaled
@@ -33,10 +33,7 @@ def as_array(name: str, thing: Any) -> np.ndarray:
         raise TypeError(f"{name} must be an array, not a path: read the file first")
     if hasattr(thing, "data_vars"):
         raise TypeError(f"{name} must be one variable of the data set, or its to_dataarray()")
-    if hasattr(thing, "detach"):
-        thing = plain_tensor(thing).cpu()
-    elif gpu_holding(thing) is not None:
-        thing = np.from_dlpack(thing, device="cpu")
+    thing = on_host(thing)
     if hasattr(thing, "chunks"):  # A lazy array is refused before it is read.
         check_size(tuple(sorted(thing.shape)[-2:]))
     if hasattr(thing, "compute"):  # NumPy would drop the mask of a Dask array.
@@ -44,12 +41,6 @@ def as_array(name: str, thing: Any) -> np.ndarray:
     array = thing if isinstance(thing, np.ma.MaskedArray) else np.asarray(thing)
     check_real(name, array.dtype, thing)
     return array
-
-
-def plain_tensor(tensor: Any) -> Any:
-    """A PyTorch tensor without gradients or 16-bit floats, which other libraries cannot see."""
-    is_half = tensor.is_floating_point() and tensor.element_size() < 4
-    return tensor.detach().float() if is_half else tensor.detach()
 
 
 def check_real(name: str, dtype: np.dtype, thing: Any) -> None:

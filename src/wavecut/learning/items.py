@@ -1,11 +1,13 @@
 """Fitting a `FoodModel` to photos and their masks."""
 
+import contextlib
 import dataclasses
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from wavecut.items.finding import CRUMB, Sight, among, find_items
 from wavecut.items.model import FoodModel
@@ -79,7 +81,22 @@ def refit(examples: Sequence[Example], start: FoodModel) -> FoodModel:
     ]
     if len(with_objects) < 2:
         raise ValueError("training needs at least two photos whose masks hold an object")
-    held = with_objects[1::_HELD_OUT]
+    with _one_thread():
+        return _refit(examples, with_objects[1::_HELD_OUT], start)
+
+
+@contextlib.contextmanager
+def _one_thread() -> Iterator[None]:
+    """The networks are too small for more, whose waiting stalls a busy machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _refit(examples: Sequence[Example], held: list[int], start: FoodModel) -> FoodModel:
     trial = fit_model(
         [each for index, each in enumerate(examples) if index not in held], start.projection, start
     )
