@@ -58,7 +58,8 @@ def _plot(rows):
         colour = "tab:orange" if row["tool"] in ("wavecut", *VARIANTS) else "tab:gray"
         place, name = (row["ms"], row["asa"]), row["tool"].replace("_", " ")
         axes.plot(*place, "o", color=colour)
-        axes.annotate(name, place, (6, -3), textcoords="offset points", fontsize=9)
+        shift = (0, -13) if name == "wavecut.slic" else (6, -3)
+        axes.annotate(name, place, shift, textcoords="offset points", fontsize=9)
     axes.set(xscale="log", xlim=(1, 400), xlabel="Milliseconds a photo, one thread", ylabel="ASA")
     axes.xaxis.set_major_formatter("{x:g}")
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):

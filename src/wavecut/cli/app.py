@@ -1,5 +1,7 @@
 """The command's entry point. Nothing heavy is imported until a subcommand runs."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -41,4 +43,7 @@ def _options(
 
 def main() -> None:
     """Run the command."""
+    # Looking for garbage among Numba's objects, at import and at exit, is a fifth of a short run.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     app(prog_name="wavecut")
