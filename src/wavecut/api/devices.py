@@ -50,9 +50,9 @@ def gpu_superpixels(
         stack = stack_of(values, held, is_color, as_range(value_range))
         return multiscale_superpixels(stack, count, seeds, weight, is_color)
 
-    on_host = gpu_holding(image) is None
+    from_host = gpu_holding(image) is None
     with working_on(index):
-        values, valid = (_uploaded if on_host else _checked)(image, batch, channel_axis, mask)
+        values, valid = (_uploaded if from_host else _checked)(image, batch, channel_axis, mask)
         if values.ndim > 4:
             raise ValueError('a volume needs device="cpu"; for several images, pass batch=True')
         if values.shape[3] > MOST_PLAIN_BANDS:
@@ -64,7 +64,7 @@ def gpu_superpixels(
                 [divide(values[n : n + 1], valid[n]) for n in range(len(valid))]
             )
         labels = labels if batch else labels[0]
-        return cupy.asnumpy(labels) if on_host else _like(image, labels)
+        return cupy.asnumpy(labels) if from_host else _like(image, labels)
 
 
 def _uploaded(

@@ -99,8 +99,9 @@ def superpixels(
     threads = thread_count(threads)
     if seeds is not None and size is not None:
         raise ValueError("give seeds or size, not both")
+    by_tiles = _is_large(image) and not batch
     if (gpu := gpu_for(device, image)) is not None:
-        if _is_large(image) and not batch:
+        if by_tiles:
             raise ValueError(
                 'tiles need device="cpu": leave the device out, or load the whole image'
             )
@@ -111,7 +112,7 @@ def superpixels(
         return gpu_superpixels(
             gpu, image, batch, counting, weight, mask, channel_axis, color, value_range
         )
-    if _is_large(image) and not batch:
+    if by_tiles:
         from wavecut.api.tiles import tiled_superpixels
 
         why = "cannot be tiled: leave it out, or load the whole image"

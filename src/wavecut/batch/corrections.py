@@ -24,9 +24,13 @@ class Correction(NamedTuple):
     names: list[str]  #: one for each of the labels 1, 2, 3...
 
 
+def photo_hash(digest: str) -> str:
+    """The photo's own comes first in a `digest`, before those of any masks."""
+    return digest.partition("+")[0]
+
+
 def _path(root: Path, digest: str) -> Path:
-    """The photo's own hash comes first in a `digest`, before those of any masks."""
-    return root / FOLDER / f"{digest.partition('+')[0]}.npz"
+    return root / FOLDER / f"{photo_hash(digest)}.npz"
 
 
 def revision(root: Path, digest: str) -> str:

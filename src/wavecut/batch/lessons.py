@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from wavecut.batch.corrections import photo_hash
 from wavecut.batch.folder import read_manifest
 from wavecut.batch.pairing import Pairs, Source
 from wavecut.batch.photos import MARKER, find_photos
@@ -27,7 +28,7 @@ def find_lessons(images: Path, masks: Path) -> dict[Path, Source]:
 def checked_labels(root: Path) -> dict[str, Source]:
     """Those of an output folder that a person has checked, by their photo's SHA-256."""
     return {
-        entry["sha256"].partition("+")[0]: Source(root / entry["labels"])
+        photo_hash(entry["sha256"]): Source(root / entry["labels"])
         for entry in read_manifest(root)["photos"]
         if entry["correction"]
     }

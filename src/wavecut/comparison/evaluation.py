@@ -1,8 +1,10 @@
 """Scoring saved results against truths, for `wavecut evaluate`."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+from wavecut.batch.corrections import photo_hash
 from wavecut.batch.folder import read_manifest
 from wavecut.batch.lessons import checked_labels
 from wavecut.batch.pairing import Pairs, Source
@@ -17,9 +19,7 @@ def scorers(out: Path, truths: Path, boundaries: bool) -> dict[str, Callable[[],
     pairs: Pairs | dict[str, Source]
     if manifest and (truths / MARKER).is_dir():
         checked = checked_labels(truths)
-        digests = {
-            entry["image"]: entry["sha256"].partition("+")[0] for entry in manifest["photos"]
-        }
+        digests = {entry["image"]: photo_hash(entry["sha256"]) for entry in manifest["photos"]}
         pairs = {title: checked[digest] for title, digest in digests.items() if digest in checked}
         results = {title: results[title] for title in pairs}
         if not pairs:
@@ -29,15 +29,12 @@ def scorers(out: Path, truths: Path, boundaries: bool) -> dict[str, Callable[[],
         pairs = Pairs(list(results), where, photos_of(out))
     are_foods = manifest is not None and manifest["settings"]["function"] == "foods"
 
-    def scorer(title: str) -> Callable[[], scores.Scored]:
-        def score() -> scores.Scored:
-            result = read_result(results[title])
-            truth = pairs[title].read(scores.shape_of(result))
-            return scores.score(title, result, truth, boundaries, are_foods)
+    def score(title: str) -> scores.Scored:
+        result = read_result(results[title])
+        truth = pairs[title].read(scores.shape_of(result))
+        return scores.score(title, result, truth, boundaries, are_foods)
 
-        return score
-
-    return {title: scorer(title) for title in results}
+    return {title: partial(score, title) for title in results}
 
 
 def summary(scored: list[scores.Scored]) -> scores.Scores:

@@ -90,7 +90,7 @@ def best_scales(images: Sequence[Scored]) -> Scores:
 
 
 def boundary_scores(images: Sequence[Scored]) -> Scores:
-    """None unless they were asked for."""
+    """Empty unless they were asked for."""
     counts = [image.boundaries for image in images if image.boundaries is not None]
     return metrics.boundary_summary(counts) if counts else {}
 

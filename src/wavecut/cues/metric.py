@@ -12,7 +12,7 @@ import numpy as np
 
 from wavecut.base.jit import at, formula, kernel
 from wavecut.cues.pyramid import Level
-from wavecut.cues.vectors import Triple, difference, dot, squared_norm
+from wavecut.cues.vectors import Triple, difference, dot, root, squared_norm
 
 Matrix = tuple[Triple, Triple, Triple]
 
@@ -86,6 +86,17 @@ def step_between(
 
 
 @formula
+def step_length(
+    pixels: np.ndarray, row: int, x: int, other: tuple[int, int], metric: np.ndarray
+) -> np.float32:
+    """In all the groups' features."""
+    square = np.float32(0)
+    for group in range(len(metric)):
+        square += squared_norm(step_between(pixels, row, x, other, metric, group))
+    return root(square)
+
+
+@formula
 def _add_scatter(pixels: np.ndarray, valid: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
     for row in range(0, len(pixels), 2):
         for x in range(0, pixels.shape[1], 2):
@@ -129,10 +140,9 @@ def _mean_step(pixels: np.ndarray, valid: np.ndarray, metric: np.ndarray) -> flo
     for row in range(0, len(pixels), 2):
         for x in range(0, pixels.shape[1], 2):
             partner, usable = partner_of(pixels, valid, row, x)
-            square = np.float32(0)
-            for group in range(len(metric) * usable):
-                square += squared_norm(step_between(pixels, row, x, partner, metric, group))
-            total, count = total + np.sqrt(square), count + usable
+            if usable:
+                total += np.float64(step_length(pixels, row, x, partner, metric))
+                count += 1
     return total / max(count, 1)
 
 

@@ -59,7 +59,7 @@ def write_labels(
             from wavecut.files.tiff import write_tiff
 
             write_tiff(unfinished, array, array.shape, array.dtype, _place_of(source))
-        elif array.ndim > 2 or highest > _MOST_IN_PNG or _place_of(source):
+        elif not _fits_png(array.ndim, highest, source):
             raise ValueError(
                 f"{path.name} cannot hold a volume, labels above {_MOST_IN_PNG:,} or georeferencing: use .tif"
             )
@@ -129,8 +129,12 @@ def suffix_for(labels: Any, like: Path) -> str:
     """ ".zarr" for a Zarr store; ".png" if that can hold all there is to keep; or else ".tif"."""
     if is_zarr(like):
         return ".zarr"
-    is_small = isinstance(labels, np.ndarray) and labels.ndim == 2 and labels.max() <= _MOST_IN_PNG
-    return ".png" if is_small and not _place_of(like) else ".tif"
+    is_whole = isinstance(labels, np.ndarray)
+    return ".png" if is_whole and _fits_png(labels.ndim, labels.max(), like) else ".tif"
+
+
+def _fits_png(ndim: int, highest: int, like: Path | None) -> bool:
+    return ndim == 2 and highest <= _MOST_IN_PNG and not _place_of(like)
 
 
 def _place_of(like: Path | None) -> list[tuple[Any, ...]]:

@@ -4,8 +4,7 @@ import numpy as np
 
 from wavecut.base.jit import formula
 from wavecut.cues import metric
-from wavecut.cues.metric import VARIANCE_FLOOR, partner_of, step_between, whiten
-from wavecut.cues.vectors import root, squared_norm
+from wavecut.cues.metric import VARIANCE_FLOOR, partner_of, step_between, step_length, whiten
 from wavecut.gpu.pyramid import Stack
 from wavecut.gpu.runtime import cuda, cupy, image_kernel, mine, my_blocks
 
@@ -52,10 +51,8 @@ def _add_steps(level: Stack, image: int, samples: int, axes: np.ndarray, sums: n
         row, x = _sample(level, index)
         partner, usable = partner_of(pixels, level.valid, row, x)
         if usable:
-            square = np.float32(0)
-            for group in range(len(axes)):
-                square += squared_norm(step_between(pixels, row, x, partner, axes, group))
-            total, count = total + int(root(square) * _UNIT), count + 1
+            length = step_length(pixels, row, x, partner, axes)
+            total, count = total + int(length * _UNIT), count + 1
     cuda.atomic.add(sums, sums.size - 2, total)
     cuda.atomic.add(sums, sums.size - 1, count)
 

@@ -165,9 +165,11 @@ class RegionGraph:
 
 def _looks_channel_first(features: tuple[int, ...], shape: tuple[int, ...]) -> bool:
     """Whether its last axes are a square, or are more like the image in shape than its first."""
+    if features[:-1] == shape:
+        return False
     first, last = (np.ptp(np.log(np.divide(grid, shape))) for grid in (features[:-1], features[1:]))
     is_square = features[0] != features[-2] == features[-1] > FEW
-    return features[:-1] != shape and (is_square or last < first - 0.2 or features[1:] == shape)
+    return is_square or last < first - 0.2 or features[1:] == shape
 
 
 def cell_counts(runs: Runs, grid: tuple[int, ...]) -> scipy.sparse.csr_array:
