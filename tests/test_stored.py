@@ -1,0 +1,67 @@
+"""What users stored with each release opens whole. `stored/README.md` says how it was made."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import command
+from skimage import data, draw
+
+import wavecut
+
+RELEASE = Path(__file__).parent / "stored/0.1.0"
+
+
+def rows_of(out, image):
+    rows = csv.DictReader((out / "regions.csv").read_text("utf-8").splitlines())
+    return [row for row in rows if row["image"] == image]
+
+
+@pytest.fixture
+def study(tmp_path):
+    return shutil.copytree(RELEASE, tmp_path / "study")
+
+
+@pytest.mark.parametrize("options", [["--regions", 6], ["--regions", 3, "--overwrite"]])
+def test_a_correction_outlasts_a_new_run(study, options):
+    out, expected = study / "out", rows_of(RELEASE / "out", "coffee.jpg")
+    assert "1 kept as corrected" in command("segment", study / "photos", "-o", out, *options)
+    assert np.array_equal(
+        *(wavecut.read_labels(each / "labels/coffee.png") for each in (out, RELEASE / "out"))
+    )
+    found = rows_of(out, "coffee.jpg")
+    assert [row["name"] for row in found] == ["soucoupe", "café, noir", "", ""]
+    assert [{key: row[key] for key in expected[0]} for row in found] == expected
+    categories = json.loads((out / "coco.json").read_text())["categories"]
+    assert {"soucoupe", "café, noir"} < {category["name"] for category in categories}
+
+
+def test_finished_photos_are_not_done_again(study):
+    out = study / "out"
+    assert "1 already done" in command("segment", study / "photos", "-o", out, "--regions", 6)
+    assert rows_of(out, "cat.jpg") == rows_of(RELEASE / "out", "cat.jpg")
+
+
+def test_a_reviewed_folder_is_ground_truth(study):
+    command("superpixels", study / "photos", "-n", 200, "-o", study / "new")
+    assert "1 of 1 images" in command("evaluate", study / "new", study / "out")
+
+
+@pytest.mark.parametrize(
+    ("photo", "ellipses", "released_f"),
+    [
+        (data.coffee, [(143, 288, 48, 83)], 0.944),
+        (data.chelsea, [(115, 172, 30, 36), (136, 318, 24, 24)], 0.898),
+    ],
+)
+def test_a_trained_model_keeps_its_score(photo, ellipses, released_f):
+    model = wavecut.FoodModel.load(RELEASE / "model.npz")
+    pytest.importorskip("transformers")
+    truth = np.zeros(photo().shape[:2], int)
+    for label, ellipse in enumerate(ellipses, 1):
+        truth[draw.ellipse(*ellipse)] = label
+    found = wavecut.foods(photo()[::2, ::2], model=model).labels
+    assert wavecut.metrics.food_scores(found, truth[::2, ::2])["f"] > released_f - 0.02
