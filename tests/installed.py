@@ -22,7 +22,6 @@ def base(image):
     assert done.returncode == 0, done.stderr
     assert wavecut.read_labels("out/labels/coffee.png").max() == 8
     assert wavecut.superpixels(image, 75).max() == 75
-    from wavecut.review.server import create_server  # noqa: F401
 
     assert list(Path(wavecut.__file__).parent.glob("review/**/*.html"))
 

@@ -6,9 +6,9 @@ from helpers import command, painted, patches
 from PIL import Image
 
 import wavecut
-from wavecut.batch import corrections
-from wavecut.batch.pairing import Pairs
-from wavecut.batch.work import digest_of
+from wavecut.app.batch import corrections
+from wavecut.app.batch.photos import Pairs
+from wavecut.app.batch.run import digest_of
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 import wavecut
 from wavecut import metrics
-from wavecut.items.model import shipped_food_model
+from wavecut.food.model import shipped_food_model
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ from skimage.segmentation import find_boundaries
 
 import wavecut
 from wavecut import metrics
-from wavecut.base.runs import runs_of
-from wavecut.cues.edges import learned_edges
-from wavecut.cues.raster import Raster
+from wavecut.core.image import Raster
+from wavecut.core.runs import runs_of
+from wavecut.features.edges import learned_edges
 from wavecut.regions.agglomeration import agglomerate
-from wavecut.regions.learned import scene_for, shipped_model
+from wavecut.regions.learned import features_for, shipped_model
 
 deep = pytest.mark.skipif(
     not importlib.util.find_spec("transformers"), reason="needs the deep extra"
@@ -92,7 +92,7 @@ def test_merging_keeps_the_scene_true(photo):
     )
     labels = wavecut.superpixels(photo, 40)
     history, questions = agglomerate(
-        scene_for(runs_of(labels, 40), edges, None, None), network, 1e-9, 10_000
+        features_for(runs_of(labels, 40), edges, None, None), network, 1e-9, 10_000
     )
     assert history.initial == pytest.approx(
         network.logits(questions.features[: len(history.initial)]), abs=1e-3
@@ -133,7 +133,7 @@ def test_deep_regions_beat_learned_ones(bsds):
 )
 def test_a_missing_extra_or_model_gets_a_message(setup, message, tmp_path, photo):
     np.save(tmp_path / "a.npy", photo)
-    script = f"import os, sys; {setup}; from wavecut.cli.app import main; main()"
+    script = f"import os, sys; {setup}; from wavecut.app.cli.main import main; main()"
     run = subprocess.run(
         [sys.executable, "-c", script, "segment", "a.npy", "--method", "deep", "-o", "out"],
         cwd=tmp_path,

@@ -7,9 +7,8 @@ from helpers import assert_partition, painted, patches
 from scipy import ndimage
 
 import wavecut
-from wavecut.base.grid import grid_of
-from wavecut.partition.marching import march, open_fronts, plant
-from wavecut.partition.velocities import Quadratic
+from wavecut.core.pyramid import grid_of
+from wavecut.superpixel.marching import Quadratic, march, open_fronts, plant
 
 
 def run(values, seeds, spacing=None, running=False, precision=10):

@@ -198,7 +198,7 @@ def test_calls_after_fork(photo):
 
 @pytest.mark.skipif(os.environ.get("NUMBA_BOUNDSCHECK") != "1", reason="needs NUMBA_BOUNDSCHECK=1")
 def test_bounds_checks_are_really_on():
-    from wavecut.base.forest import joined
+    from wavecut.core.union_find import joined
 
     with pytest.raises(IndexError):
         joined(3, np.array([[0, 3]]))

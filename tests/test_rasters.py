@@ -18,7 +18,7 @@ from helpers import assert_partition, command, contents
 from PIL import Image
 
 import wavecut
-from wavecut.batch import large
+from wavecut.app.batch import large
 
 PLACE = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 4_000_000)}
 
@@ -26,7 +26,7 @@ PLACE = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500_000, 0, -1
 @pytest.fixture(autouse=True)
 def windowed(monkeypatch):
     monkeypatch.setattr(large, "LEAST_PIXELS", 100_000)
-    monkeypatch.setattr("wavecut.tiling.plan.SIDE", 256)
+    monkeypatch.setattr("wavecut.superpixel.tiled.plan.SIDE", 256)
 
 
 @pytest.fixture(scope="module")
@@ -171,7 +171,7 @@ def test_the_library_reads_and_writes_by_windows(tmp_path, scene):
 def test_options_that_cannot_be_tiled(tmp_path, scene, monkeypatch):
     path = geotiff(tmp_path / "scene.tif", scene)
     command("superpixels", path, "--texture", "auto", "-o", tmp_path / "whole")
-    monkeypatch.setattr("wavecut.base.limits.MOST_PIXELS", 100_000)
+    monkeypatch.setattr("wavecut.core.checks.MOST_PIXELS", 100_000)
     assert "texture cannot be tiled" in command(
         "superpixels", path, "--texture", "auto", "-o", tmp_path / "out", status=1
     )
@@ -257,7 +257,7 @@ def test_a_dask_array_on_a_cluster(cluster, scene):
 
 
 def test_a_worker_that_cannot_see_the_files_is_refused(tmp_path, cluster):
-    from wavecut.batch.cluster import check_workers, connect
+    from wavecut.app.batch.cluster import check_workers, connect
 
     with connect(cluster.scheduler_address) as client, pytest.raises(OSError, match="cannot see"):
         check_workers(client, [tmp_path / "elsewhere"])

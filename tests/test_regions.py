@@ -5,12 +5,10 @@ from scipy import linalg, ndimage
 from skimage.segmentation import find_boundaries
 
 import wavecut
-from wavecut.base.forest import joined
-from wavecut.cues.blur import gaussian_blur
-from wavecut.cues.patterns import pattern_histograms
-from wavecut.partition.majority import majority_filter
+from wavecut.core.union_find import joined
+from wavecut.features.blur import gaussian_blur
 from wavecut.regions.ncut import normalized_cuts
-from wavecut.regions.sncut import edge_weights
+from wavecut.regions.sncut import edge_weights, majority_filter, pattern_histograms
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -13,11 +13,11 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import wavecut
-from wavecut.batch import corrections
-from wavecut.batch.claiming import reopen_output
-from wavecut.batch.lessons import find_lessons
-from wavecut.review.desk import Desk
-from wavecut.review.server import create_app
+from wavecut.app.batch import corrections
+from wavecut.app.batch.folder import reopen_output
+from wavecut.app.batch.run import training_pairs
+from wavecut.app.review.server import create_app
+from wavecut.app.review.session import Session
 
 QUARTERS = np.int32([[1, 2], [3, 4]]).repeat(120, 0).repeat(160, 1)
 
@@ -38,7 +38,7 @@ def run_batch(out, *options):
 @contextmanager
 def client_for(out):
     with reopen_output(out) as folder:
-        yield create_app(Desk(folder)).test_client()
+        yield create_app(Session(folder)).test_client()
 
 
 def labels_of(out):
@@ -75,7 +75,7 @@ def test_an_edit_shows_everywhere_and_outlasts_reruns(out):
     assert contents(out) == edited
     run_batch(out, "--method", "color", "--overwrite")
     assert np.array_equal(labels_of(out), expected)
-    assert [path.name for path in find_lessons(out.parent / "photos", out)] == ["<b>.png"]
+    assert [path.name for path in training_pairs(out.parent / "photos", out)] == ["<b>.png"]
     with client_for(out) as client:
         assert [photo["checked"] for photo in client.get("/photos").json["photos"]] == [False, True]
         assert client.get("/photos/0").json["names"] == {"1": '=rice,"é"'}

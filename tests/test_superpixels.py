@@ -7,9 +7,8 @@ from helpers import asa, assert_partition, mean_scores, painted, patches
 from skimage import color, segmentation
 
 import wavecut
-from wavecut.cues.lab import lab_of
-from wavecut.partition.quadtree import entropy_seeds
-from wavecut.partition.seeding import lowest_gradient
+from wavecut.features.color import lab_of
+from wavecut.superpixel.seeds import entropy_seeds, lowest_gradient
 
 
 def test_accuracy_on_bsds500(bsds):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import wavecut
-from wavecut.tiling import plan
+from wavecut.superpixel.tiled import plan
 
 
 @pytest.fixture(autouse=True)

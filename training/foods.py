@@ -16,10 +16,10 @@ import torch
 from regions import View, bsds_views, name_of, patches_of, raster_of, tray_views
 
 import wavecut
-from wavecut.api.meals import sight_of
-from wavecut.learning.examples import truth_for
-from wavecut.learning.items import Example, fit_model
+from wavecut.food.items import photo_features
+from wavecut.food.training import Example, fit_model
 from wavecut.regions.learned import shipped_model
+from wavecut.regions.training import ground_truth_for
 
 HERE = Path(__file__).parent
 HEAPS_PER_MEAL = 3
@@ -84,8 +84,8 @@ def examples(data, cache, projection):
     for view in itertools.chain(
         meal_views(data), served_views(data), liquid_views(data), tray_views(data), scenery
     ):
-        sight = sight_of(raster_of(view), projection, 1, patches_of(view, cache))
-        yield view.name, Example(sight, truth_for(sight.superpixels, view.truths, True))
+        sight = photo_features(raster_of(view), projection, 1, patches_of(view, cache))
+        yield view.name, Example(sight, ground_truth_for(sight.superpixels, view.truths, True))
 
 
 if __name__ == "__main__":

@@ -13,15 +13,14 @@ import numpy as np
 import torch
 
 import wavecut
-from wavecut.base.runs import runs_of
-from wavecut.cues import dino
-from wavecut.cues.edges import learned_edges
-from wavecut.cues.raster import Raster
-from wavecut.learning.examples import truth_for
-from wavecut.learning.fitting import fit_network, fit_projection
-from wavecut.partition.multiscale import multiscale_superpixels
-from wavecut.regions.learned import SPECK, Model, deep_means, scene_for
-from wavecut.regions.scenes import Pooler
+from wavecut.core.image import Raster
+from wavecut.core.runs import runs_of
+from wavecut.features import dino
+from wavecut.features.edges import learned_edges
+from wavecut.features.pooling import Pooler
+from wavecut.regions.learned import MIN_AREA, Model, deep_means, features_for
+from wavecut.regions.training import fit_network, fit_projection, ground_truth_for
+from wavecut.superpixel.multiscale import multiscale_superpixels
 
 #: The logit that becomes level 0.5: near the best for both covering and object F on train photos.
 MIDDLE = {"learned": 0.5, "deep": 0.2}
@@ -77,7 +76,12 @@ def fit(method, data, cache):
         superpixels = runs_of(multiscale_superpixels(raster, 400, 1, edges=edges), 400)
         patches = patches_of(view, cache) if method == "deep" else None
         photos.append(
-            (superpixels, edges, patches, truth_for(superpixels, view.truths, view.has_background))
+            (
+                superpixels,
+                edges,
+                patches,
+                ground_truth_for(superpixels, view.truths, view.has_background),
+            )
         )
     projection = None
     if method == "deep":
@@ -89,7 +93,7 @@ def fit(method, data, cache):
             [(deep_means(pool, patches), pool.centres, truth) for pool, patches, truth in pools]
         )
     network = fit_network(
-        [(scene_for(*photo, projection), truth) for *photo, truth in photos], SPECK
+        [(features_for(*photo, projection), truth) for *photo, truth in photos], MIN_AREA
     )
     network.last[-1] -= MIDDLE[method]
     return Model(network, projection)

@@ -11,9 +11,9 @@ import numpy as np
 
 import wavecut
 from wavecut import metrics
-from wavecut.cues import metric
-from wavecut.partition import growing, multiscale
+from wavecut.features import color as metric
 from wavecut.regions import color
+from wavecut.superpixel import multiscale
 
 
 def superpixel_merit(photos, edges=False, most_density=0.212):
@@ -48,15 +48,15 @@ SEARCHES = {
         superpixel_merit,
         2e-5,
         {
-            growing: "GAIN POSITION_WEIGHT ROUGHNESS_WEIGHT ROUGHNESS_FLOOR SMALL",
-            multiscale: "SMOOTHNESS COARSE_SMOOTHNESS",
+            multiscale: "GAIN POSITION_WEIGHT ROUGHNESS_WEIGHT ROUGHNESS_FLOOR SMALL "
+            "SMOOTHNESS COARSE_SMOOTHNESS",
             metric: "VARIANCE_FLOOR ADAPTATION USUAL_CONTRAST",
         },
     ),
     "edges": (
         partial(superpixel_merit, edges=True, most_density=0.197),
         2e-5,
-        {growing: "EDGE_GAIN EDGE_BARRIER EDGE_SMALL", multiscale: "EDGE_SMOOTHNESS EDGE_CUT"},
+        {multiscale: "EDGE_GAIN EDGE_BARRIER EDGE_SMALL EDGE_SMOOTHNESS EDGE_CUT"},
     ),
     "color": (
         region_merit,

@@ -1,3 +1,3 @@
-from wavecut.cli.app import main
+from wavecut.app.cli.main import main
 
 main()

@@ -141,7 +141,7 @@ def simulator():
         jit=lambda **_: lambda function: _Uncached(lambda at: cuda.jit(_plain(function))[at]),
         __getattr__=lambda name: getattr(_get_kernel_context(), name),
     )
-    from wavecut.gpu import runtime
+    from wavecut.superpixel.cuda import runtime
 
     runtime.MOST_THREADS, runtime.FEW_THREADS, runtime.LEAST_BLOCKS = 3, 2, 1
     runtime.MOST_BLOCKS = 3

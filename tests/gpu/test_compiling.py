@@ -38,7 +38,7 @@ def test_every_kernel_compiles_for_sm_90_and_is_cached(monkeypatch, tmp_path):
         (dispatcher, "launch", launch),
     ):
         monkeypatch.setattr(owner, name, stand_in)
-    from wavecut.gpu.runtime import Kernel
+    from wavecut.superpixel.cuda.runtime import Kernel
 
     image = np.random.default_rng(0).random((200, 200, 3), np.float32)
     wavecut.superpixels(cupy.asarray(image))

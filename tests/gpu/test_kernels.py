@@ -7,7 +7,7 @@ from helpers import asa, assert_partition, command, islands, painted, patches
 from PIL import Image
 
 import wavecut
-from wavecut.gpu import marching, merging, metric, pyramid, settling
+from wavecut.superpixel.cuda import marching, merging, metric, pyramid, refinement
 
 RUNS_ON = None, "simulator", "one-thread"
 pytestmark = pytest.mark.usefixtures("small_pyramids")
@@ -60,9 +60,9 @@ def test_borders_follow_the_picture_in_any_type(image):
 
 
 def test_each_size_is_the_cpus_own():
-    from wavecut.cues.metric import fit_metric
-    from wavecut.cues.pyramid import pyramid as on_cpu
-    from wavecut.inputs.images import as_raster, as_values
+    from wavecut.core.image import as_raster, as_values
+    from wavecut.core.pyramid import pyramid as on_cpu
+    from wavecut.features.color import fit_metric
 
     values = painted(TRUTH, 5).astype(np.float32)
     expected = list(on_cpu(as_raster(as_values(values)), 30, 1))
@@ -112,7 +112,7 @@ def test_a_batch_gives_what_its_images_give_alone():
 
 def test_the_number_of_threads_changes_nothing(monkeypatch):
     expected = divide(IMAGE, 9)
-    for kernel in (metric._fit, marching._march, merging._merge, settling._settle):
+    for kernel in (metric._fit, marching._march, merging._merge, refinement._refine):
         monkeypatch.setattr(kernel, "threads", 1)
     assert np.array_equal(divide(IMAGE, 9), expected)
 

@@ -2,9 +2,8 @@
 
 from wavecut.metrics.boundaries import boundary_counts, boundary_summary
 from wavecut.metrics.objects import food_scores, object_scores
-from wavecut.metrics.partitions import compactness, explained_variation, superpixel_scores
-from wavecut.metrics.regions import region_scores, scale_summary
-from wavecut.metrics.sweeps import sweep
+from wavecut.metrics.regions import region_scores, scale_summary, sweep
+from wavecut.metrics.superpixel import compactness, explained_variation, superpixel_scores
 
 __all__ = [
     "boundary_counts",

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from wavecut.base.checks import real_number
-from wavecut.inputs.labels import label_array
-from wavecut.metrics.table import truth_list
+from wavecut.core.checks import real_number
+from wavecut.core.labels import label_array, truth_list
 
 #: Distances are matched as whole numbers of these steps, as in the benchmark.
 _STEPS_PER_PIXEL = 100

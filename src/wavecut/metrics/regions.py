@@ -1,13 +1,14 @@
 """The region scores of the BSDS500 benchmark."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from wavecut.base.jit import at, kernel
-from wavecut.inputs.labels import as_labels
-from wavecut.metrics.table import Table, aligned, table_of
+from wavecut.core.contingency import ContingencyTable, match_objects
+from wavecut.core.jit import at, kernel
+from wavecut.core.labels import aligned, as_labels, contingency_table, truth_list
+from wavecut.regions.tree import Hierarchy
 
 
 def region_scores(labels: Any, truths: Any) -> dict[str, float]:
@@ -22,10 +23,10 @@ def region_scores(labels: Any, truths: Any) -> dict[str, float]:
     """
     labels, truths = aligned(labels, truths)
     segments = as_labels(labels).runs
-    return score_tables([table_of(segments, truth) for truth in truths])
+    return score_tables([contingency_table(segments, truth) for truth in truths])
 
 
-def score_tables(tables: Sequence[Table]) -> dict[str, float]:
+def score_tables(tables: Sequence[ContingencyTable]) -> dict[str, float]:
     """`region_scores`, from a table for each truth."""
     scores = [
         _score(table.pairs, table.counts, np.zeros(table.rows), np.zeros((2, table.columns)))
@@ -74,3 +75,24 @@ def scale_summary(
         summary[f"{name}_ods"] = sign * float((weights @ gains).max())
         summary[f"{name}_ois"] = sign * float(weights @ gains.max(axis=1))
     return summary
+
+
+def sweep(
+    tree: Hierarchy, truths: Any, thresholds: Iterable[float], *, objects: bool = False
+) -> list[dict[str, float]]:
+    """`region_scores` and the `count` of regions, for the cut at each threshold.
+
+    Pixels are counted once, by superpixel; each cut only adds up those counts. With `objects`
+    there must be one truth, and the `object_scores` are given too.
+    """
+    leaves = as_labels(tree.labels).runs
+    tables = [contingency_table(leaves, truth) for truth in truth_list(truths, len(leaves.shape))]
+    if objects and len(tables) > 1:
+        raise ValueError(f"object scores take one truth, not {len(tables)}")
+    results = []
+    for threshold in thresholds:
+        assignment = tree.assignment(threshold=threshold)
+        cut = [table.regrouped(assignment) for table in tables]
+        scores = {"count": float(assignment.max()), **score_tables(cut)}
+        results.append(scores | match_objects(cut[0]) if objects else scores)
+    return results

@@ -1,1 +1,5 @@
-"""From a region graph to nested regions."""
+"""From superpixels to their graph, and to a hierarchy of regions."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

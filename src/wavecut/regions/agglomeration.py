@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecut.base.jit import at, formula, kernel
+from wavecut.core.jit import at, formula, kernel
 
 _TINY = np.float32(1e-3)
 
 
-class Scene(NamedTuple):
+class GraphFeatures(NamedTuple):
     """What is known of a graph of regions, as float32. Merging keeps it true, in place.
 
     Sizes are shares of the image, and lengths are shares of the square root of its area.
@@ -30,7 +30,7 @@ class Scene(NamedTuple):
         return 8 + self.borders.shape[1] + 2 * self.scalars.shape[1] + 3 * self.spreads.shape[1]
 
 
-class Network(NamedTuple):
+class MLP(NamedTuple):
     """Two hidden layers that give a logit; in merging, that of "these are different regions".
 
     Each array has a row for each input, and a last row of biases.
@@ -59,7 +59,7 @@ class History(NamedTuple):
     initial: np.ndarray  #: the logit of each of the scene's pairs before any merge
 
 
-class Questions(NamedTuple):
+class TrainingSamples(NamedTuple):
     """For training: the features of each pair that was judged; its labels and the merges so far."""
 
     features: np.ndarray
@@ -67,20 +67,20 @@ class Questions(NamedTuple):
 
 
 def agglomerate(
-    scene: Scene, network: Network, speck: float, room: int = 0
-) -> tuple[History, Questions]:
+    scene: GraphFeatures, network: MLP, speck: float, room: int = 0
+) -> tuple[History, TrainingSamples]:
     """Merge until no two regions touch, and keep up to `room` of the questions asked.
 
     A region under the share `speck` of the image always merges at a negative logit.
     """
     if len(network.first) != scene.width + 1:
         raise ValueError(f"the model takes {len(network.first) - 1} features, not {scene.width}")
-    scene = Scene(*(array.copy() for array in scene))
+    scene = GraphFeatures(*(array.copy() for array in scene))
     count, edges = len(scene.sizes), len(scene.pairs)
     history = History(
         np.empty((count, 2), np.int32), *(np.empty(n, np.float32) for n in (count, edges))
     )
-    questions = Questions(
+    questions = TrainingSamples(
         np.empty((room + 1, scene.width), np.float32), np.empty((room + 1, 3), np.int32)
     )
     hidden = np.empty((3, max(layer.shape[1] for layer in network)), np.float32)
@@ -89,11 +89,11 @@ def agglomerate(
         scene, network, float(speck), history, questions, hidden, logits, slots
     )
     history = History(history.merges[:made], history.logits[:made], history.initial)
-    return history, Questions(*(column[: min(asked, room)] for column in questions))
+    return history, TrainingSamples(*(column[: min(asked, room)] for column in questions))
 
 
 @formula
-def _squared_gap(scene: Scene, one: int, other: int, group: int) -> np.float32:
+def _squared_gap(scene: GraphFeatures, one: int, other: int, group: int) -> np.float32:
     first = scene.vectors[one, scene.groups[group] : scene.groups[group + 1]]
     second, total = scene.vectors[other, scene.groups[group] :], np.float32(0)
     for column in range(first.size):
@@ -102,7 +102,7 @@ def _squared_gap(scene: Scene, one: int, other: int, group: int) -> np.float32:
 
 
 @formula
-def _describe(scene: Scene, edge: int, out: np.ndarray) -> None:
+def _describe(scene: GraphFeatures, edge: int, out: np.ndarray) -> None:
     """The smaller region comes first. Most features are logarithms, so that products are sums."""
     small, large = scene.pairs[edge]
     if scene.sizes[small] > scene.sizes[large]:
@@ -147,10 +147,10 @@ def _layer(weights: np.ndarray, values: np.ndarray, floor: np.float32, out: np.n
 
 
 @kernel
-def _judge(
-    scene: Scene,
+def _predict(
+    scene: GraphFeatures,
     edge: int,
-    network: Network,
+    network: MLP,
     speck: float,
     features: np.ndarray,
     hidden: np.ndarray,
@@ -166,7 +166,7 @@ def _judge(
 
 
 @formula
-def _unite(scene: Scene, edge: int, kept: int, gone: int) -> None:
+def _unite(scene: GraphFeatures, edge: int, kept: int, gone: int) -> None:
     share = scene.sizes[gone] / (scene.sizes[kept] + scene.sizes[gone])
     for group in range(scene.spreads.shape[1]):
         between = (np.float32(1) - share) * _squared_gap(scene, kept, gone, group)
@@ -184,11 +184,11 @@ def _unite(scene: Scene, edge: int, kept: int, gone: int) -> None:
 
 @kernel
 def _agglomerate(
-    scene: Scene,
-    network: Network,
+    scene: GraphFeatures,
+    network: MLP,
     speck: float,
     history: History,
-    questions: Questions,
+    questions: TrainingSamples,
     hidden: np.ndarray,
     logits: np.ndarray,
     slots: np.ndarray,
@@ -201,7 +201,9 @@ def _agglomerate(
         for edge in range(live):
             if kept < 0 or pairs[edge, 0] == kept:
                 row, other = min(asked, len(questions.features) - 1), pairs[edge, 1]
-                logits[edge] = _judge(scene, edge, network, speck, questions.features[row], hidden)
+                logits[edge] = _predict(
+                    scene, edge, network, speck, questions.features[row], hidden
+                )
                 subject = questions.subjects[row]
                 subject[0], subject[1], subject[2] = pairs[edge, 0], other, made
                 slots[other], asked = -1, asked + 1

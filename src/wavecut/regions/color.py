@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from wavecut.base.contours import contours
-from wavecut.base.runs import Runs
-from wavecut.cues.lab import lab_of
-from wavecut.cues.pyramid import pyramid
-from wavecut.cues.raster import Raster
-from wavecut.cues.roughness import log_roughness
-from wavecut.regions.cutting import Scale, cut_hierarchy
+from wavecut.core.borders import contours
+from wavecut.core.image import Raster
+from wavecut.core.pyramid import pyramid
+from wavecut.core.runs import Runs
+from wavecut.features.color import lab_of
+from wavecut.features.texture import log_roughness
+from wavecut.regions.ncut import Scale, cut_hierarchy
 from wavecut.regions.tree import Hierarchy
 
 # The constants are tuned on BSDS500 train; see `training/tune.py`.

@@ -7,24 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecut.base.runs import Runs
-from wavecut.base.tally import match_pairs
-from wavecut.cues import dino
-from wavecut.cues.edges import Edges
-from wavecut.cues.raster import Raster
-from wavecut.regions.agglomeration import Network, Scene, agglomerate
-from wavecut.regions.coarsening import coarsen
-from wavecut.regions.scenes import Pooler, describe_scene
-from wavecut.regions.tree import Hierarchy
+from wavecut.core.contingency import match_pairs
+from wavecut.core.image import Raster
+from wavecut.core.runs import Runs
+from wavecut.features import dino
+from wavecut.features.edges import Edges
+from wavecut.features.pooling import Pooler
+from wavecut.regions.agglomeration import MLP, GraphFeatures, agglomerate
+from wavecut.regions.graph_features import graph_features
+from wavecut.regions.tree import Hierarchy, coarsen
 
 #: A merge's level is the logistic function of its logit over this, which spreads the levels evenly.
 TEMPERATURE = 1.5
 #: No region under this share of the image is left at level 0.5.
-SPECK = 0.002
+MIN_AREA = 0.002
 
 
 class Model(NamedTuple):
-    network: Network
+    network: MLP
     #: For a deep model, the map from DINOv2's features to those in which a region is most alike.
     projection: np.ndarray | None = None
 
@@ -38,7 +38,7 @@ def shipped_model(name: str) -> Model:
     """ "learned" or "deep"."""
     with resources.files("wavecut").joinpath(f"models/{name}.npz").open("rb") as file:
         arrays = dict(np.load(file))
-    return Model(Network(*(arrays[layer] for layer in Network._fields)), arrays.get("projection"))
+    return Model(MLP(*(arrays[layer] for layer in MLP._fields)), arrays.get("projection"))
 
 
 def deep_means(pool: Pooler, patches: np.ndarray) -> np.ndarray:
@@ -46,15 +46,15 @@ def deep_means(pool: Pooler, patches: np.ndarray) -> np.ndarray:
     return (pool(patches) / dino.USUAL_NORM).astype(np.float32)
 
 
-def scene_for(
+def features_for(
     superpixels: Runs, edges: Edges, patches: np.ndarray | None, projection: np.ndarray | None
-) -> Scene:
+) -> GraphFeatures:
     """With DINOv2's `patches`, their means and the projection of those are cues too."""
     pool = Pooler(superpixels, edges)
     if patches is None:
-        return describe_scene(superpixels, edges, pool)
+        return graph_features(superpixels, edges, pool)
     deep = deep_means(pool, patches)
-    return describe_scene(superpixels, edges, pool, [deep, deep @ projection])
+    return graph_features(superpixels, edges, pool, [deep, deep @ projection])
 
 
 def learned_hierarchy(
@@ -64,8 +64,8 @@ def learned_hierarchy(
     pairs = superpixels.borders().pairs
     coarse = coarsen(superpixels, lambda: Pooler(superpixels, edges)(edges.level.pixels), pairs)
     patches = None if model.projection is None else dino.patch_features(raster, gpu)
-    scene = scene_for(superpixels.relabelled(coarse.nodes), edges, patches, model.projection)
-    history, _ = agglomerate(scene, model.network, SPECK)
+    scene = features_for(superpixels.relabelled(coarse.nodes), edges, patches, model.projection)
+    history, _ = agglomerate(scene, model.network, MIN_AREA)
     weights = np.ones(len(pairs))
     here, there = match_pairs(np.sort(coarse.nodes[pairs]), scene.pairs)
     weights[here] = logistic(-history.initial[there])

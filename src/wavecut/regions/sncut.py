@@ -5,23 +5,25 @@ import math
 
 import numpy as np
 
-from wavecut.base.checks import real_number
-from wavecut.base.runs import Runs, runs_of
-from wavecut.cues.blur import gaussian_blur
-from wavecut.cues.lab import lab_of
-from wavecut.cues.patterns import pattern_histograms
-from wavecut.cues.raster import Raster
-from wavecut.partition.clustering import slic_superpixels
-from wavecut.partition.majority import majority_filter
-from wavecut.partition.mending import absorb_strays
-from wavecut.regions.cutting import Scale, cut_hierarchy
+from wavecut.core.checks import real_number
+from wavecut.core.image import Raster
+from wavecut.core.jit import at, formula, kernel, read_only
+from wavecut.core.runs import Runs, runs_of
+from wavecut.core.threads import share
+from wavecut.features.blur import gaussian_blur
+from wavecut.features.color import lab_of
+from wavecut.regions.ncut import Scale, cut_hierarchy
 from wavecut.regions.tree import Hierarchy
+from wavecut.superpixel.connectivity import absorb_strays
+from wavecut.superpixel.slic_superpixels import slic_superpixels
 
 SUPERPIXELS = 200
 #: The size of the photos for which the paper gives its radius.
 _PAPER_PIXELS = 2048 * 1536
 #: The paper does not say how its cuts are ordered. Set on BSDS500 train.
 SCALE = Scale(middle=0.012, spread=0.3, size_power=1)
+
+BINS = 9
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,3 +122,107 @@ def sncut_hierarchy(raster: Raster, superpixels: Runs, settings: SNcut) -> Hiera
     color_distances = np.linalg.norm(means[one] - means[other], axis=1)
     weights = edge_weights(color_distances, chi_squared(patterns[one], patterns[other]), settings)
     return cut_hierarchy(superpixels, means, pairs, weights, np.zeros(len(means)), SCALE)
+
+
+def majority_filter(labels: np.ndarray, radius: int, threads: int) -> np.ndarray:
+    """The commonest label in the disk around each pixel. 0 neither votes nor changes.
+
+    In a tie a pixel keeps its own label if it can, and otherwise takes the lowest.
+    """
+    padded = np.pad(labels, [(radius, radius), (2 * radius + 1, radius)])
+    reaches = np.sqrt(radius**2 - np.arange(-radius, radius + 1) ** 2).astype(np.int64)
+    filtered, count = np.empty_like(labels), int(labels.max())
+
+    def work(rows: slice) -> None:
+        tallies, changes = (
+            np.zeros((2, count + 1), np.int32),
+            np.empty(labels.shape[1] + radius, bool),
+        )
+        _slide(padded[rows.start :], reaches, tallies, changes, filtered[rows])
+
+    share(work, len(labels), labels.shape[1], threads)
+    return filtered
+
+
+@formula
+def _elect(votes: np.ndarray, listed: np.ndarray, count: int) -> tuple[int, int]:
+    """The winner, and how many labels stay listed. A listed label has one vote too many."""
+    winner, most, kept = 0, 1, 0
+    for index in range(count):
+        label = listed[index]
+        if votes[at(label)] == 1:
+            votes[at(label)] = 0
+            continue
+        listed[at(kept)], kept = label, kept + 1
+        if label and (votes[at(label)], -label) > (most, -winner):
+            winner, most = label, votes[at(label)]
+    return winner, kept
+
+
+@kernel
+def _slide(
+    padded: np.ndarray,
+    reaches: np.ndarray,
+    tallies: np.ndarray,
+    changes: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """The disk slides in from the left margin. Most steps change no vote, and are skipped."""
+    radius, votes, listed = len(reaches) // 2, tallies[0], tallies[1]
+    for y in range(len(out)):
+        changes[:] = False
+        for line, reach in enumerate(reaches):
+            entering, leaving = (
+                padded[y + line, radius + 1 + reach :],
+                padded[y + line, radius - reach :],
+            )
+            for step in range(changes.size):
+                changes[step] |= entering[step] != leaving[step]
+        votes[0], listed[0], count, winner = 1 << 30, 0, 1, 0
+        for step in range(changes.size):
+            if changes[step]:
+                for line, reach in enumerate(reaches):
+                    new = padded[at(y + line), at(step + radius + 1 + reach)]
+                    old = padded[at(y + line), at(step + radius - reach)]
+                    if new != old:
+                        if votes[at(new)] == 0:
+                            votes[at(new)], listed[at(count)], count = 1, new, count + 1
+                        votes[at(new)] += 1
+                        votes[at(old)] -= 1
+                winner, count = _elect(votes, listed, count)
+            if step >= radius:
+                own = padded[at(y + radius), at(step + radius + 1)]
+                out[y, at(step - radius)] = (
+                    own if own == 0 or votes[at(own)] == votes[at(winner)] else winner
+                )
+        for index in range(count):
+            votes[at(listed[index])] = 0
+
+
+def pattern_histograms(lightness: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """For each label, the shares of its pixels that are brighter than 0, 1 ... 8 of their neighbours.
+
+    Only pixels whose 3x3 lies in the superpixel count; one with no such pixel gets even shares.
+    """
+    counts = np.zeros((count + 1, BINS))
+    _count(read_only(lightness), read_only(labels), np.empty(labels.shape[1], np.int32), counts)
+    counts[~counts.any(axis=1)] = 1
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+@kernel
+def _count(
+    lightness: np.ndarray, labels: np.ndarray, cells: np.ndarray, counts: np.ndarray
+) -> None:
+    height, width = labels.shape
+    flat = counts.reshape(counts.size)
+    for y in range(height - 2):
+        for x in range(width - 2):
+            own, centre, darker, inside = labels[y + 1, x + 1], lightness[y + 1, x + 1], 0, True
+            for down in range(3):
+                for across in range(3):
+                    darker += lightness[y + down, x + across] < centre
+                    inside &= labels[y + down, x + across] == own
+            cells[x] = own * inside * BINS + darker
+        for x in range(width - 2):
+            flat[at(cells[x])] += 1

@@ -1,17 +1,23 @@
 """Nested regions, stored as the order in which superpixels merge."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from wavecut.base.checks import real_number, whole_number
-from wavecut.base.flags import list_flagged, new_flags
-from wavecut.base.forest import joined
-from wavecut.base.jit import formula, kernel, read_only
-from wavecut.base.runs import Runs
+from wavecut.core.checks import real_number, whole_number
+from wavecut.core.formulas import list_flagged, new_flags
+from wavecut.core.jit import formula, kernel, read_only
+from wavecut.core.runs import Runs
+from wavecut.core.union_find import joined
+from wavecut.superpixel.merging import Regions, merge, places_of
 
 #: Every method spreads its levels so that this one suits most photos.
 DEFAULT_THRESHOLD = 0.5
+
+#: The methods' costs grow with the square of the nodes.
+MOST_NODES = 1500
 
 
 class Hierarchy:
@@ -149,3 +155,35 @@ def _mark(
                 if pair != (row[x], beside[x]):
                     pair, level = (row[x], beside[x]), levels[_meeting(forest, row[x], beside[x])]
                 marks[x], other_marks[x] = max(marks[x], level), max(other_marks[x], level)
+
+
+class Coarsening(NamedTuple):
+    """Superpixels, and the nodes that Ward's merging has made of them."""
+
+    superpixels: Runs
+    pairs: np.ndarray
+    nodes: np.ndarray  #: each label's node
+    merges: np.ndarray
+
+    def hierarchy(self, merges: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> Hierarchy:
+        """Put the nodes' own `merges` and `levels` on top; `weights` are those of `pairs`."""
+        members = np.unique(self.nodes, return_index=True)[1]
+        before = np.linspace(0, levels.min(initial=0.5), len(self.merges) + 2)[1:-1]
+        merges = np.concatenate([self.merges, members[merges]])
+        return Hierarchy(self.superpixels, merges, np.r_[before, levels], self.pairs, weights)
+
+
+def coarsen(superpixels: Runs, features: Callable[[], np.ndarray], pairs: np.ndarray) -> Coarsening:
+    """`features` gives a row for each label, 0 included; it is called only if they are too many."""
+    if superpixels.highest <= MOST_NODES:
+        return Coarsening(
+            superpixels, pairs, np.arange(superpixels.highest + 1, dtype=np.int32), pairs[:0]
+        )
+    sizes = superpixels.sizes().astype(np.float32)
+    # Position breaks the ties of a flat image, whose regions would otherwise grow as snakes.
+    places = places_of(
+        superpixels.centroids(), (1.0,) * len(superpixels.shape), float(sizes.sum()), 1
+    )
+    regions = Regions(features().astype(np.float32), places, sizes, np.zeros(len(sizes), bool))
+    islands = joined(len(sizes), pairs).max()
+    return Coarsening(superpixels, pairs, *merge(regions, pairs, MOST_NODES + islands, 1))

@@ -1,0 +1,1 @@
+"""The `wavecut` command. It reaches the algorithms only through the public functions."""

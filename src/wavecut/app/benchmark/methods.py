@@ -1,0 +1,223 @@
+"""The methods that a benchmark runs, each over its own scales."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+import wavecut
+from wavecut.app.batch.outputs import preview
+from wavecut.app.batch.photos import MARKER, Pairs, Photo, Source, find_photos
+from wavecut.app.benchmark.scores import (
+    THRESHOLDS,
+    Result,
+    Scored,
+    means,
+    read_result,
+    score,
+    shape_of,
+)
+from wavecut.io.matlab import holds_ucm
+
+Kind = Literal["superpixels", "regions"]
+_FELZENSZWALB_SCALES = (50, 100, 200, 300, 500, 750, 1000, 1500, 2500)
+
+
+_HIERARCHIES = ("learned", "deep", "color", "sncut")
+
+_EXAMPLES = 3
+_EXAMPLE_SIZE = 700
+
+
+class Method(NamedTuple):
+    name: str
+    kind: Kind
+    scales: Sequence[Any]
+    #: The result, and the milliseconds that each scale took; none for saved results.
+    run: Callable[[Photo, np.ndarray], tuple[Result, list[float]]]
+
+
+def _skimage_slic(image: np.ndarray, count: int) -> np.ndarray:
+    from skimage.segmentation import slic
+
+    return slic(np.atleast_3d(np.ma.getdata(image)), count, 20 if image.shape[2:] == (3,) else 0.2)
+
+
+def _felzenszwalb(image: np.ndarray, scale: int) -> np.ndarray:
+    from skimage.segmentation import felzenszwalb
+
+    return felzenszwalb(
+        np.ma.getdata(image), scale, min_size=max(image.shape[0] * image.shape[1] // 400, 20)
+    )
+
+
+def _superpixel_methods() -> dict[str, Callable[[np.ndarray, int], np.ndarray]]:
+    return {
+        "wavecut": partial(wavecut.superpixels, threads=1),
+        "wavecut-texture": partial(wavecut.superpixels, texture="auto", threads=1),
+        "wavecut-edges": partial(wavecut.superpixels, edges=True, threads=1),
+        "fms": wavecut.fms,
+        "fms-texture": partial(wavecut.fms, texture_weight=3),
+        "fms-stripes": partial(
+            wavecut.fms, color_weight=0, texture_weight=3, seeding="grid", refine=False
+        ),
+        "ergc": partial(wavecut.fms, velocity="ergc", seeding="grid", refine=False),
+        "slic": partial(wavecut.slic, threads=1),
+        "skimage-slic": _skimage_slic,
+    }
+
+
+def built_in(name: str, counts: Sequence[int]) -> Method:
+    """A method by its name. All run on one thread."""
+    methods = _superpixel_methods()
+    if name in methods:
+        return Method(name, "superpixels", counts, partial(_at_each_scale, methods[name], counts))
+    if name == "felzenszwalb":
+        return Method(
+            name,
+            "regions",
+            _FELZENSZWALB_SCALES,
+            partial(_at_each_scale, _felzenszwalb, _FELZENSZWALB_SCALES),
+        )
+    if name in _HIERARCHIES:
+        return Method(name, "regions", THRESHOLDS.tolist(), partial(_hierarchy, name))
+    raise ValueError(
+        f"there is no method {name!r}: choose from {', '.join([*methods, *_HIERARCHIES, 'felzenszwalb'])}"
+    )
+
+
+def _timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return call(*arguments), 1000 * (time.perf_counter() - start)
+
+
+def _at_each_scale(
+    method: Callable[..., np.ndarray], scales: Sequence[int], _: Photo, image: np.ndarray
+) -> tuple[Result, list[float]]:
+    results, times = zip(*(_timed(method, image, scale) for scale in scales), strict=True)
+    return list(results), list(times)
+
+
+def _hierarchy(method: str, _: Photo, image: np.ndarray) -> tuple[Result, list[float]]:
+    tree, milliseconds = _timed(partial(wavecut.hierarchy, threads=1), image, method)
+    return tree, [milliseconds] * len(THRESHOLDS)
+
+
+def from_folder(name: str, kind: Kind, folder: Path, photos: Sequence[Photo]) -> Method:
+    """Saved results: a file for each photo, or else a subfolder of them for each scale."""
+    titles = [photo.title for photo in photos]
+
+    def paired(where: Path) -> dict[str, Path]:
+        pairs = Pairs(titles, where / "labels" if (where / MARKER).is_dir() else where)
+        return {title: pairs[title].path for title in titles}
+
+    try:
+        scales = {folder.name: paired(folder)}
+    except ValueError:
+        subfolders = [
+            path for path in sorted(folder.iterdir()) if path.is_dir() and path.name[0] != "."
+        ]
+        if len(subfolders) < 2 or (folder / MARKER).is_dir():
+            raise
+        scales = {path.name: paired(path) for path in subfolders}
+
+    def run(photo: Photo, _: np.ndarray) -> tuple[Result, list[float]]:
+        results = [read_result(paths[photo.title]) for paths in scales.values()]
+        if len(results) == 1:
+            return results[0], []
+        if any(isinstance(result, wavecut.Hierarchy) for result in results):
+            raise ValueError(f"{folder} has several folders of ucm2 files: give each its own name")
+        return [labels for result in results if isinstance(result, list) for labels in result], []
+
+    first = next(iter(scales.values()))[titles[0]]
+    if holds_ucm(first):
+        return Method(name, "regions", THRESHOLDS.tolist(), run)
+    held = len(run(photos[0], np.empty(0))[0])  # type: ignore[arg-type]
+    return Method(name, kind, list(scales) if held == len(scales) else range(1, held + 1), run)
+
+
+class Trial(NamedTuple):
+    """One contender over the whole set."""
+
+    contender: Method
+    images: list[Scored]
+    examples: list[tuple[str, np.ndarray]]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The mean scores at each scale, and the median time."""
+        rows = []
+        for index, (scale, row) in enumerate(
+            zip(self.contender.scales, means(self.images), strict=True)
+        ):
+            if "ms" in row:
+                row["ms"] = statistics.median(image.scales[index]["ms"] for image in self.images)
+            rows.append({"method": self.contender.name, "scale": scale, **row})
+        return rows
+
+
+def find_data_set(root: Path, split: str | None, limit: int | None) -> dict[Photo, Source]:
+    """Each photo and its truth, in BSDS500 as published or in `images/` beside `masks/`."""
+    for data in (root, root / "data", root / "BSDS500/data", root / "BSR/BSDS500/data"):
+        truths = next(
+            (data / name for name in ("groundTruth", "masks") if (data / name).is_dir()), None
+        )
+        if truths and (data / "images").is_dir():
+            break
+    else:
+        raise ValueError(f"{root} must hold images/ beside either groundTruth/ (BSDS500) or masks/")
+    if split is None and truths.name == "groundTruth":
+        split = next((name for name in ("test", "val") if (data / "images" / name).is_dir()), None)
+    photos = find_photos([data / "images" / (split or "")])
+    pairs = Pairs([photo.title for photo in photos], truths / (split or ""))
+    return {photo: pairs[photo.title] for photo in photos[:limit]}
+
+
+def run_trials(
+    data_set: dict[Photo, Source],
+    contenders: Sequence[Method],
+    boundaries: bool,
+    advance: Callable[[], None],
+) -> list[Trial]:
+    """Contenders take turns on each photo, so that drift in the machine's speed falls on all alike."""
+    trials = [Trial(contender, [], []) for contender in contenders]
+    for index, (photo, source) in enumerate(data_set.items()):
+        image = wavecut.read_image(photo.path)
+        truths = source.read(image.shape[:2])
+        for contender, images, examples in trials:
+            try:
+                if index == 0:
+                    contender.run(photo, image)  # The first call loads or compiles code.
+                result, times = contender.run(photo, image)
+                if shape_of(result) != image.shape[:2]:
+                    raise ValueError(
+                        f"its labels have shape {shape_of(result)}, not {image.shape[:2]}"
+                    )
+                scored = score(
+                    photo.title, result, truths, boundaries and contender.kind == "regions"
+                )
+                if len(scored.scales) != len(contender.scales):
+                    raise ValueError(
+                        f"it has {len(scored.scales)} scales, not {len(contender.scales)}"
+                    )
+            except ValueError as error:
+                raise ValueError(f"{contender.name} on {photo.path}: {error}") from error
+            for scores, milliseconds in zip(scored.scales, times, strict=False):
+                scores["ms"] = milliseconds
+            if not isinstance(result, wavecut.Hierarchy):
+                for scores, labels in zip(scored.scales, result, strict=True):
+                    scores["explained"] = wavecut.metrics.explained_variation(labels, image)
+            images.append(scored)
+            if index < _EXAMPLES:
+                examples.append((photo.title, preview(image, _middle(result), _EXAMPLE_SIZE)))
+        advance()
+    return trials
+
+
+def _middle(result: Result) -> np.ndarray:
+    if isinstance(result, wavecut.Hierarchy):
+        return result.cut(threshold=float(np.median(THRESHOLDS)))
+    return result[len(result) // 2]

@@ -1,0 +1,1 @@
+"""What every stage is built on: compilation, threads, checked images and run-length labels."""

@@ -1,0 +1,207 @@
+"""Rectangles of a large image, and arrays that lie on them."""
+
+import functools
+import itertools
+import math
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wavecut.core.runs import Runs
+
+#: Windows overlap, so this many bytes of an image's chunks stay decoded.
+CACHED_BYTES = 2**28
+_LARGEST_CHUNK = 2**30
+
+
+class Window(NamedTuple):
+    """Positions of rows and columns; it may reach past the image."""
+
+    rows: range
+    columns: range
+
+    @classmethod
+    def of(cls, shape: Sequence[int]) -> "Window":
+        return cls(range(shape[0]), range(shape[1]))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
+
+    @property
+    def area(self) -> int:
+        return len(self.rows) * len(self.columns)
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        """Its place in the whole image."""
+        return slice(self.rows.start, self.rows.stop), slice(self.columns.start, self.columns.stop)
+
+    def __and__(self, other: "Window") -> "Window":
+        return Window(*map(overlap, self, other))
+
+    def part(self, rows: slice, columns: slice) -> "Window":
+        part = Window(self.rows[rows], self.columns[columns])
+        if not part.area or part.rows.step != 1 or part.columns.step != 1:
+            raise ValueError(f"a window has pixels, and no step: not {rows}, {columns}")
+        return part
+
+    def moved(self, step: int) -> "Window":
+        return Window(*(moved(span, step) for span in self))
+
+    def shrunk(self, levels: int) -> "Window":
+        return Window(*(shrunk(span, levels) for span in self))
+
+    def within(self, outer: "Window") -> tuple[slice, slice]:
+        """Its place in an array that lies on `outer`."""
+        return Window(
+            *(moved(own, -span.start) for own, span in zip(self, outer, strict=True))
+        ).slices
+
+
+def moved(span: range, step: int) -> range:
+    return range(span.start + step, span.stop + step)
+
+
+def shrunk(span: range, levels: int) -> range:
+    """What a span covers once the image is halved `levels` times."""
+    return range(span.start >> levels, -(-span.stop >> levels))
+
+
+def overlap(one: range, other: range) -> range:
+    return range(max(one.start, other.start), min(one.stop, other.stop))
+
+
+class TileGrid(NamedTuple):
+    """A window for each pair of a span of rows and a span of columns."""
+
+    rows: list[range]
+    columns: list[range]
+
+    @classmethod
+    def at(cls, *edges: Iterable[int]) -> "TileGrid":
+        """The windows between these edges on each axis."""
+        return cls(*([range(*ends) for ends in itertools.pairwise(each)] for each in edges))
+
+    @classmethod
+    def cover(cls, shape: tuple[int, ...], side: int) -> "TileGrid":
+        """Squares, of which the last on each axis takes in a remainder of under half a side."""
+        return cls.at(*([*range(0, max(n - side // 2, 1), side), n] for n in shape))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
+
+    def each(self, change: Callable[[range, int], range]) -> "TileGrid":
+        """With every span changed by `change(span, axis)`."""
+        return TileGrid(
+            *([change(span, axis) for span in spans] for axis, spans in enumerate(self))
+        )
+
+    def shrunk(self, levels: int) -> "TileGrid":
+        return self.each(lambda span, _: shrunk(span, levels))
+
+    def window(self, place: tuple[int, ...]) -> Window:
+        return Window(self.rows[place[0]], self.columns[place[1]])
+
+    def items(self) -> Iterator[tuple[tuple[int, ...], Window]]:
+        """Places and their windows, row by row."""
+        return ((place, self.window(place)) for place in np.ndindex(self.shape))
+
+    def under(self, window: Window) -> list[tuple[int, ...]]:
+        """The places whose windows overlap this one."""
+        indices = (
+            [index for index, span in enumerate(spans) if overlap(span, wanted)]
+            for spans, wanted in zip(self, window, strict=True)
+        )
+        return list(itertools.product(*indices))
+
+
+def assemble(window: Window, parts: Iterable[tuple[Window, Any]]) -> np.ndarray:
+    """An array on `window` from arrays or `Runs` on windows that overlap it; elsewhere it is 0."""
+    whole = None
+    for place, part in parts:
+        shared = window & place
+        rows, columns = shared.within(place)
+        strip = part.paint_rows(rows.start, rows.stop) if isinstance(part, Runs) else part[rows]
+        if whole is None:
+            whole = np.zeros(window.shape + strip.shape[2:], strip.dtype)
+        whole[shared.within(window)] = strip[:, columns]
+    assert whole is not None
+    return whole
+
+
+class Chunks:
+    """`decode(row, column)` gives a chunk of `shape`, bands last; less or more at the image's edge."""
+
+    def __init__(
+        self,
+        decode: Callable[[int, int], np.ndarray],
+        shape: tuple[int, ...],
+        dtype: np.dtype,
+        cached_bytes: int = CACHED_BYTES,
+    ) -> None:
+        size, self._steps = math.prod(shape) * dtype.itemsize, shape[:2]
+        if size > _LARGEST_CHUNK:
+            raise ValueError("it is stored in pieces of over a gigabyte: save it in smaller tiles")
+        self._decode = functools.lru_cache(max(cached_bytes // size, 1))(decode)
+
+    def read(self, window: Window) -> np.ndarray:
+        down, across = self._steps
+        rows, columns = (
+            range(span[0] // step, span[-1] // step + 1)
+            for span, step in zip(window, self._steps, strict=True)
+        )
+        chunks = (
+            (
+                Window(range(y * down, (y + 1) * down), range(x * across, (x + 1) * across)),
+                self._decode(y, x),
+            )
+            for y, x in itertools.product(rows, columns)
+        )
+        return assemble(window, chunks)
+
+
+class LargeImage:
+    """An image in a file, which is read a window at a time. Open one with `wavecut.open_image`.
+
+    Attributes
+    ----------
+    path : path
+    shape : (height, width, bands)
+    dtype : NumPy type
+    chunks : (height, width)
+        Of the file's own tiles or strips.
+    maskable : bool
+        Whether the file declares alpha, a mask or nodata.
+    client : distributed.Client or None
+        Whose workers do the work on it.
+    """
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    chunks: tuple[int, ...]
+    maskable: bool
+    client: Any = None
+
+    def __init__(self, path: Path, *options: Any) -> None:
+        self.path, self._options, self._token = path, options, uuid.uuid4()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopened, (self._token, type(self), self.path, *self._options)
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        """A window with its bands last, masked where the file says so."""
+        raise NotImplementedError
+
+    def __array__(self, *_: Any, **__: Any) -> np.ndarray:
+        raise TypeError("only superpixels works by tiles: give other functions read_image(path)")
+
+
+@functools.lru_cache(maxsize=1)
+def _reopened(_token: uuid.UUID, kind: type[LargeImage], *arguments: Any) -> LargeImage:
+    """A worker's tasks share one reader, and with it the chunks that it has decoded."""
+    return kind(*arguments)

@@ -1,1 +1,0 @@
-"""What the methods see of an image: its scales, colours and textures."""

@@ -1,0 +1,213 @@
+"""How far apart two pixels are: a linear map from their bands to features, fitted to the image.
+
+A metric is a float32 array with a 3x3 matrix for each group of three bands. sRGB values are
+already close to perceptually even, so opponent axes score as well as CIELAB. Being linear, they
+commute with shrinking, and are paid for only at the pixels that a kernel looks at.
+"""
+
+import functools
+import math
+
+import numpy as np
+
+from wavecut.core.formulas import Triple, difference, dot, root, squared_norm
+from wavecut.core.jit import at, formula, kernel, read_only
+from wavecut.core.pyramid import Level
+
+Matrix = tuple[Triple, Triple, Triple]
+
+# The constants are tuned on BSDS500 train; see `training/tune.py`.
+#: Lightness, red-green and yellow-blue. A step in hue marks a true border more often.
+OPPONENT = np.array([[0.30, 0.59, 0.11], [1, -1, 0], [0.5, 0.5, -1]]) * [[0.018], [0.045], [0.035]]
+#: Three equal plain bands weigh as their lightness would.
+PLAIN = np.eye(3) * 0.0104
+#: The share of the mean variance added to each direction's, so that a faint one stays faint.
+VARIANCE_FLOOR = 0.25
+#: How fully an image's contrast is brought to the usual: 0 not at all, 1 exactly.
+ADAPTATION = 0.8
+USUAL_CONTRAST = 0.47
+FAINTEST_CONTRAST = 0.02
+
+_levels = np.arange(256) / 255
+_LINEAR = np.where(_levels > 0.04045, ((_levels + 0.055) / 1.055) ** 2.4, _levels / 12.92).astype(
+    np.float32
+)
+_XYZ = np.array(
+    [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
+)
+_XYZ_OVER_WHITE = (_XYZ / _XYZ.sum(axis=1, keepdims=True)).astype(np.float32)[None]
+#: A plain band spans as much as lightness does.
+_PLAIN_SCALE = np.float32(100 / 255)
+_BLOCK = 256
+
+
+def fit_metric(level: Level, color: bool, weight: float) -> np.ndarray:
+    """A metric under which the nearby pixels of a small image differ evenly in each direction."""
+    metric = axes_for(level.pixels.shape[-1] // 3, color).copy()
+    _whiten(level.pixels, level.valid, VARIANCE_FLOOR, np.zeros(metric.shape), metric)
+    metric *= weight * contrast_gain(_mean_step(level.pixels, level.valid, metric))
+    return metric
+
+
+def contrast_gain(mean_step: float) -> float:
+    return (USUAL_CONTRAST / max(mean_step, FAINTEST_CONTRAST)) ** ADAPTATION
+
+
+@functools.cache
+def axes_for(groups: int, color: bool) -> np.ndarray:
+    return np.array([OPPONENT if color else PLAIN] + [PLAIN] * (groups - 1), np.float32)
+
+
+def features_of(level: Level, metric: np.ndarray) -> np.ndarray:
+    """Every pixel's features, on the framed grid."""
+    features = np.zeros((level.grid.size, level.pixels.shape[-1]), np.float32)
+    _project(metric, level.pixels, level.grid.starts, features)
+    return features
+
+
+@formula
+def matrix_of(metric: np.ndarray, group: int) -> Matrix:
+    """One group's matrix as values, which stay in registers through a loop."""
+    m = metric[group]
+    return (m[0, 0], m[0, 1], m[0, 2]), (m[1, 0], m[1, 1], m[1, 2]), (m[2, 0], m[2, 1], m[2, 2])
+
+
+@formula
+def mixed(matrix: Matrix, bands: Triple) -> Triple:
+    """The features of three bands."""
+    return dot(matrix[0], bands), dot(matrix[1], bands), dot(matrix[2], bands)
+
+
+@formula
+def partner_of(
+    pixels: np.ndarray, valid: np.ndarray, row: int, x: int
+) -> tuple[tuple[int, int], bool]:
+    """A pixel two away, across and down in turn, and whether the two are valid."""
+    turn = (row + x) & 2
+    place = min(row + turn, len(pixels) - 1), min(x + 2 - turn, pixels.shape[1] - 1)
+    return place, valid.size == 0 or valid[row, x] & valid[place]
+
+
+@formula
+def step_between(
+    pixels: np.ndarray, row: int, x: int, other: tuple[int, int], metric: np.ndarray, group: int
+) -> Triple:
+    """In one group's features."""
+    step = difference(pixels[row, x, 3 * group :], pixels[other][3 * group :])
+    return mixed(matrix_of(metric, group), step)
+
+
+@formula
+def step_length(
+    pixels: np.ndarray, row: int, x: int, other: tuple[int, int], metric: np.ndarray
+) -> np.float32:
+    """In all the groups' features."""
+    square = np.float32(0)
+    for group in range(len(metric)):
+        square += squared_norm(step_between(pixels, row, x, other, metric, group))
+    return root(square)
+
+
+@formula
+def _add_scatter(pixels: np.ndarray, valid: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
+    for row in range(0, len(pixels), 2):
+        for x in range(0, pixels.shape[1], 2):
+            partner, usable = partner_of(pixels, valid, row, x)
+            for group in range(len(axes) * usable):
+                step = step_between(pixels, row, x, partner, axes, group)
+                for one in range(3):
+                    for other in range(3):
+                        out[group, one, other] += step[one] * step[other]
+
+
+@kernel
+def _whiten(
+    pixels: np.ndarray, valid: np.ndarray, floor: float, scatter: np.ndarray, axes: np.ndarray
+) -> None:
+    _add_scatter(pixels, valid, axes, scatter)
+    whiten(scatter, floor, axes)
+
+
+@formula
+def whiten(scatter: np.ndarray, floor: float, axes: np.ndarray) -> None:
+    """Multiply `axes` by the inverse Cholesky factor of the steps' relative covariance."""
+    mean, bands = 1e-12, 3 * len(axes)
+    for band in range(bands):
+        mean += scatter[band // 3, band % 3, band % 3] / bands
+    for band in range(bands):
+        covariance, rows, axis = scatter[band // 3], axes[band // 3], band % 3
+        variance = covariance[axis, axis] + floor * mean
+        for later in range(axis + 1, 3):
+            share = covariance[later, axis] / variance
+            for column in range(3):
+                covariance[later, column] -= share * covariance[axis, column]
+                rows[later, column] -= share * rows[axis, column]
+        for column in range(3):
+            rows[axis, column] *= math.sqrt(mean / variance)
+
+
+@kernel
+def _mean_step(pixels: np.ndarray, valid: np.ndarray, metric: np.ndarray) -> float:
+    total, count = 0.0, 0
+    for row in range(0, len(pixels), 2):
+        for x in range(0, pixels.shape[1], 2):
+            partner, usable = partner_of(pixels, valid, row, x)
+            if usable:
+                total += np.float64(step_length(pixels, row, x, partner, metric))
+                count += 1
+    return total / max(count, 1)
+
+
+@kernel
+def _project(metric: np.ndarray, pixels: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
+    for group in range(len(metric)):
+        matrix, band = matrix_of(metric, group), 3 * group
+        for row, start in enumerate(starts):
+            for x in range(pixels.shape[1]):
+                pixel, feature = pixels[row, x, band:], out[at(start + x), band:]
+                values = np.float32(pixel[0]), np.float32(pixel[1]), np.float32(pixel[2])
+                feature[0], feature[1], feature[2] = mixed(matrix, values)
+
+
+def lab_of(pixels: np.ndarray, color: bool) -> np.ndarray:
+    """float32 L, a, b for the sRGB bands of `Raster.pixels`, and 0..100 for the plain ones."""
+    if color and pixels.shape[-1] == 3:
+        values = np.empty(pixels.shape, np.float32)
+    else:
+        values = np.multiply(pixels, _PLAIN_SCALE, order="C")
+    if color:
+        flat = values.reshape(-1, pixels.shape[-1])
+        planes = np.zeros((3, _BLOCK), np.float32)
+        _to_lab(read_only(pixels).reshape(flat.shape), _LINEAR, _XYZ_OVER_WHITE, planes, flat)
+    return values
+
+
+@formula
+def _compress(value: np.float32) -> np.float32:
+    """The cube root by Halley's method, which vectorises, and the line that replaces it near 0."""
+    root = np.sqrt(np.sqrt(value * np.sqrt(np.sqrt(value))))
+    cube = root * root * root
+    root *= (cube + value + value) / (cube + cube + value)
+    line = np.float32(7.787) * value + np.float32(16 / 116)
+    return root if value > np.float32(0.008856) else line
+
+
+@kernel
+def _to_lab(
+    pixels: np.ndarray, linear: np.ndarray, matrix: np.ndarray, planes: np.ndarray, out: np.ndarray
+) -> None:
+    to_xyz = matrix_of(matrix, 0)
+    for start in range(0, len(pixels), _BLOCK):
+        count = min(_BLOCK, len(pixels) - start)
+        for index in range(count):
+            for band in range(3):
+                planes[band, index] = linear[pixels[at(start + index), band]]
+        for index in range(_BLOCK):
+            x, y, z = mixed(to_xyz, (planes[0, index], planes[1, index], planes[2, index]))
+            x, y, z = _compress(x), _compress(y), _compress(z)
+            planes[0, index] = np.float32(116) * y - np.float32(16)
+            planes[1, index] = np.float32(500) * (x - y)
+            planes[2, index] = np.float32(200) * (y - z)
+        for index in range(count):
+            for band in range(3):
+                out[at(start + index), band] = planes[band, index]

@@ -1,0 +1,83 @@
+"""Where the borders are likely to be: by the shipped network, or by the caller's own map."""
+
+import functools
+import math
+import os
+from importlib import resources
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wavecut.core.image import Raster, blanked
+from wavecut.core.pyramid import Level, pyramid
+
+#: A photo is halved until it has at most this many pixels: near to the size that was trained on.
+WORKING_PIXELS = 320_000
+EMBEDDING_STRIDE = 8
+_SIDE_MULTIPLE = 16
+_MOST_THREADS = 4
+
+
+class Edges(NamedTuple):
+    """An edge map, on one level of its image's pyramid."""
+
+    level: Level
+    strength: np.ndarray  #: uint8
+    embedding: np.ndarray | None = None  #: the network's, alike within a region
+
+
+def applies_to(raster: Raster) -> bool:
+    """Whether it is a colour or grey photo."""
+    return raster.color and raster.pixels.shape[2:] == (3,)
+
+
+def learned_edges(raster: Raster, threads: int) -> Edges:
+    """Run the network at its working size."""
+    level = next(
+        level
+        for level in pyramid(raster, 1, threads)
+        if math.prod(level.grid.shape) <= WORKING_PIXELS
+    )
+    rgb = level.pixels
+    height, width, _ = rgb.shape
+    padded = np.pad(
+        rgb, [(0, -height % _SIDE_MULTIPLE), (0, -width % _SIDE_MULTIPLE), (0, 0)], "symmetric"
+    )
+    strength, embedding = _session(min(threads, _MOST_THREADS), os.getpid()).run(
+        None, {"rgb": padded}
+    )
+    cells = (slice(math.ceil(length / EMBEDDING_STRIDE)) for length in (height, width))
+    return Edges(level, np.ascontiguousarray(strength[:height, :width]), embedding[tuple(cells)])
+
+
+@functools.cache
+def _session(threads: int, _process: int) -> Any:
+    """A forked process needs its own, since a session's threads stay behind."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import; the API's switch is too late.
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    model = resources.files("wavecut").joinpath("models/edges.onnx").read_bytes()
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def strength_on(edges: Edges, levels: list[Level]) -> list[np.ndarray | None]:
+    """The map on each of its image's `levels`: None on finer ones than its own, but for the last."""
+    own, maps = edges.level, dict.fromkeys(level.scale for level in levels)
+    if math.prod(levels[-1].scale) < math.prod(own.scale):
+        picks = zip(levels[-1].grid.shape, levels[-1].scale, own.scale, strict=True)
+        maps[levels[-1].scale] = edges.strength[
+            np.ix_(*(np.arange(n) * new // old for n, new, old in picks))
+        ]
+    else:
+        values = (
+            edges.strength[..., None]
+            if own.mask is None
+            else blanked(edges.strength[..., None], own.mask)
+        )
+        smaller = pyramid(Raster(values, own.mask, False, own.spacing), 1, 1)
+        for scale, level in zip(list(maps)[list(maps).index(own.scale) :], smaller, strict=False):
+            maps[scale] = level.pixels.reshape(level.grid.shape)
+    return list(maps.values())

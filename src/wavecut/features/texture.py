@@ -1,0 +1,202 @@
+"""Texture for the default superpixels: the strength and direction of local gradients.
+
+These are the structure tensor's. They place the borders between textures more sharply than
+Gabor filters do, and need only one scale, which the image's spectrum gives.
+"""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecut.core.image import Raster, blanked
+from wavecut.core.jit import Whole, at, formula, kernel, read_only
+from wavecut.core.pyramid import Level, source_rows
+from wavecut.features.blur import gaussian_blur
+
+# Set on BSDS500 train and on generated stripes.
+#: The weights of strength and direction at `texture=1`, and in an image that is all pattern.
+PHOTO_WEIGHTS = np.array([0.5, 0.25, 0.25]) / 127
+PATTERN_WEIGHTS = np.array([0, 0.5, 0.5]) / 127
+#: The shares of the variance near one period at which an image starts and ends to be a pattern.
+PATTERN_SHARES = (0.25, 0.5)
+#: Gradients are pooled over this share of a pattern's period, or else of a superpixel's width.
+PERIOD_SHARE = 0.12
+WIDTH_SHARE = 0.05
+SCALES = (0.9, 8.0)
+#: Gradients below this many levels a pixel are noise.
+_FAINT = np.float32(2)
+_TILE = 128
+#: Gradients are first summed in squares, this many of which span the scale of their pooling.
+_SQUARES = 2
+
+
+class Texture(NamedTuple):
+    bands: np.ndarray  #: three, of uint8, for each square of `step` pixels a side
+    step: int
+    weights: np.ndarray  #: one for each band
+    color_weight: float
+
+
+def describe_texture(raster: Raster, width: float, weight: float | None, threads: int) -> Texture:
+    """For superpixels about `width` wide. With no `weight`, a pattern outweighs colour by itself."""
+    lightness = raster.pixels[..., 1] if raster.color else raster.pixels.mean(axis=-1)
+    lightness = lightness.astype(np.float32)
+    if raster.valid is not None:
+        lightness[~raster.valid] = np.nan
+    period, share = dominant_period(lightness, max(2 * width, 16))
+    pattern = float(np.interp(share, PATTERN_SHARES, (0, 1)))
+    scale = np.clip(
+        np.interp(pattern, (0, 1), (WIDTH_SHARE * width, PERIOD_SHARE * period)), *SCALES
+    )
+    step = max(int(scale / _SQUARES), 1)
+    height, across = (-(-length // step) for length in raster.shape)
+    tensor, line = (
+        np.empty((height, across, 3), np.float32),
+        np.empty((3, across * step), np.float32),
+    )
+    padding = [(1, 1 + -length % step) for length in raster.shape]
+    _gradient_products(read_only(np.pad(lightness, padding, "edge")), step, line, tensor)
+    bands = np.empty(tensor.shape, np.uint8)
+    _encode(gaussian_blur(tensor, scale / step, threads).reshape(-1, 3), bands.reshape(-1, 3))
+    if weight is not None:
+        return Texture(bands, step, weight * PHOTO_WEIGHTS, 1)
+    weights = PHOTO_WEIGHTS + pattern * (PATTERN_WEIGHTS - PHOTO_WEIGHTS)
+    return Texture(bands, step, weights, 1 - pattern)
+
+
+def with_texture(raster: Raster, texture: Texture) -> Raster:
+    """With the texture's three bands after its own."""
+    pixels = np.empty((*raster.shape, raster.pixels.shape[-1] + 3), np.uint8)
+    _append(read_only(raster.pixels), texture.bands, texture.step, pixels)
+    return raster._replace(pixels=pixels if raster.valid is None else blanked(pixels, raster.valid))
+
+
+@kernel
+def _append(pixels: np.ndarray, bands: np.ndarray, step: int, out: np.ndarray) -> None:
+    height, width, own = pixels.shape
+    for y in range(height):
+        source, extra, target = pixels[y], bands[y // step], out[y]
+        for first in range(0, own, 3):
+            for x in range(width):
+                for band in range(3):
+                    target[x, at(first + band)] = source[x, at(first + band)]
+        for offset in range(step):
+            for cell in range((width - offset + step - 1) // step):
+                for band in range(3):
+                    target[at(cell * step + offset), at(own + band)] = extra[cell, band]
+
+
+def dominant_period(lightness: np.ndarray, longest: float) -> tuple[float, float]:
+    """The period that holds the most variance to within a quarter of itself, and its share of all."""
+    tile = tuple(min(_TILE, length) for length in lightness.shape)
+    corners = (
+        np.linspace(0, length - side, min(length // side, 3), dtype=int)
+        for length, side in zip(lightness.shape, tile, strict=True)
+    )
+    tiles = np.stack(
+        [lightness[y : y + tile[0], x : x + tile[1]] for y, x in itertools.product(*corners)]
+    )
+    known = ~np.isnan(tiles)
+    tiles = np.where(known, tiles - np.sum(tiles, where=known) / max(known.sum(), 1), np.float32(0))
+    power = (np.abs(np.fft.rfft2(tiles)) ** 2).sum(axis=0)
+    power[:, 1 : (tile[1] + 1) // 2] *= 2  # For the half of the spectrum that is left out.
+    cycles = _TILE * np.hypot(np.fft.fftfreq(tile[0])[:, None], np.fft.rfftfreq(tile[1]))
+    below = np.r_[
+        0, np.bincount(np.rint(cycles).astype(int).ravel(), power.ravel(), _TILE).cumsum()
+    ]
+    centres = np.arange(max(4, round(_TILE / longest)), _TILE // 2)
+    within = (
+        below[np.rint(centres * 1.25).astype(int) + 1] - below[np.rint(centres / 1.25).astype(int)]
+    )
+    return _TILE / centres[within.argmax()], within.max() / max(below[-1], 1e-9)
+
+
+@kernel
+def _gradient_products(padded: np.ndarray, step: int, line: np.ndarray, out: np.ndarray) -> None:
+    """Of Scharr's gradient, whose direction is the truest of the 3x3 ones; 0 beside a NaN."""
+    side, middle = np.float32(3 / 32 / step), np.float32(10 / 32 / step)
+    energy, upright, slanted = line[0], line[1], line[2]
+    for cell_row in range(len(out)):
+        for x in range(energy.size):
+            energy[x] = upright[x] = slanted[x] = 0
+        for y in range(cell_row * step, (cell_row + 1) * step):
+            above, row, below = padded[y], padded[y + 1], padded[y + 2]
+            for x in range(energy.size):
+                falling, rising = below[x + 2] - above[x], above[x + 2] - below[x]
+                across = side * (falling + rising) + middle * (row[x + 2] - row[x])
+                down = side * (falling - rising) + middle * (below[x + 1] - above[x + 1])
+                if np.isnan(across + down + row[x + 1]):
+                    across = down = np.float32(0)
+                energy[x] += across * across + down * down
+                upright[x] += across * across - down * down
+                slanted[x] += np.float32(2) * across * down
+        for band in range(3):
+            for cell in range(out.shape[1]):
+                out[cell_row, cell, band] = line[band, at(cell * step)]
+            for offset in range(1, step):
+                for cell in range(out.shape[1]):
+                    out[cell_row, cell, band] += line[band, at(cell * step + offset)]
+
+
+@kernel
+def _encode(tensor: np.ndarray, out: np.ndarray) -> None:
+    """Strength on a logarithmic scale, read off its float's bits; then the doubled angle's vector."""
+    floor = _FAINT * _FAINT
+    for pixel in range(len(out)):
+        energy = tensor[pixel, 0] + floor
+        out[pixel, 0] = (
+            np.float32(energy).view(np.int32) - np.float32(floor).view(np.int32)
+        ) * 19 >> 23
+        for band in (1, 2):
+            out[pixel, band] = np.float32(128) + np.float32(127) * tensor[pixel, band] / energy
+
+
+def log_roughness(levels: list[Level], labels: np.ndarray, count: int, floor: float) -> np.ndarray:
+    """A column of `log(floor + mean step)` for the framed labels of the last level.
+
+    It is 0 if that is the only level.
+    """
+    if len(levels) == 1:
+        return np.zeros((count + 1, 1))
+    finer, coarse = levels[-2:]
+    sums = np.zeros((2, count + 1), np.int64)
+    sources = source_rows(finer.grid.shape, coarse.factors)
+    _add_steps(
+        finer.pixels, finer.valid, sources, coarse.factors[-1], labels, coarse.grid.starts, sums
+    )
+    return np.log(sums[0] / np.maximum(sums[1], 1) + floor)[:, None]
+
+
+@kernel
+def _add_steps(
+    pixels: np.ndarray,
+    valid: np.ndarray,
+    sources: np.ndarray,
+    factor: int,
+    labels: np.ndarray,
+    starts: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    width = pixels.shape[1]
+    for row, start in enumerate(starts):
+        top, bottom = at(sources[row, 0]), at(sources[row, -1])
+        for x in range((width + factor - 1) // factor):
+            left, right = at(x * factor), at(min(x * factor + factor, width) - 1)
+            steps = diagonal_steps(pixels, valid, top, bottom, left, right)
+            if steps >= 0:
+                sums[0, at(labels[at(start + x)])] += steps
+                sums[1, at(labels[at(start + x)])] += 2
+
+
+@formula
+def diagonal_steps(
+    pixels: np.ndarray, valid: np.ndarray, top: Whole, bottom: Whole, left: Whole, right: Whole
+) -> int:
+    """The sum of a block's two, in the second band: a photo's green. -1 if any of it is masked."""
+    if valid.size and not (
+        valid[top, left] & valid[top, right] & valid[bottom, left] & valid[bottom, right]
+    ):
+        return -1
+    falling = abs(np.int64(pixels[top, left, 1]) - np.int64(pixels[bottom, right, 1]))
+    return int(falling + abs(np.int64(pixels[top, right, 1]) - np.int64(pixels[bottom, left, 1])))

@@ -1,1 +1,0 @@
-"""From labels to the graph of their regions."""

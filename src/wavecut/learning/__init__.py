@@ -1,1 +1,0 @@
-"""Fitting the learned models. It needs PyTorch, which using them does not."""

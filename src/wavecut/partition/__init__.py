@@ -1,1 +1,0 @@
-"""From cues to superpixels."""

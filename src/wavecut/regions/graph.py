@@ -1,0 +1,193 @@
+"""The regions of a label array, and which of them touch."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wavecut.core.arrays import on_host
+from wavecut.core.axes import looks_channel_first
+from wavecut.core.image import as_values
+from wavecut.core.labels import as_labels
+from wavecut.core.runs import Runs, runs_of
+from wavecut.features.pooling import cell_counts
+
+if TYPE_CHECKING:
+    import networkx
+    import scipy.sparse
+
+
+class RegionGraph:
+    """A node for each non-zero label, in ascending order, and an edge for each pair that touch.
+
+    Make one with `wavecut.region_graph`. Positions are in array order: row, then column.
+
+    Attributes
+    ----------
+    ids : (K,) array
+        Each node's label.
+    areas : (K,) array
+        Its number of pixels.
+    means : (K, channels) array
+        The mean of its valid pixels in the image's own units; NaN if it has none.
+    edges : (E, 2) array
+        Pairs of node numbers, which index the other arrays: lower first, each pair once, sorted.
+    border_lengths : (E,) array
+        The pixel sides that each pair shares.
+    """
+
+    def __init__(self, runs: Runs, ids: np.ndarray, means: np.ndarray) -> None:
+        self._runs = runs
+        self.ids, self.means, self.areas = ids, means, runs.sizes()[1:]
+        pairs, lengths = runs.borders()
+        order = np.argsort(pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1])
+        self.edges = pairs.take(order, axis=0).astype(np.int64) - 1
+        self.border_lengths = lengths[order].astype(np.int64)
+
+    def __repr__(self) -> str:
+        return f"<RegionGraph of {len(self.ids)} regions and {len(self.edges)} edges>"
+
+    @cached_property
+    def centroids(self) -> np.ndarray:
+        """(K, ndim): each region's mean position."""
+        return self._runs.centroids()[1:]
+
+    @cached_property
+    def boxes(self) -> np.ndarray:
+        """(K, 2 * ndim): the least position on each axis, then one past the greatest."""
+        return self._runs.boxes()[1:]
+
+    @property
+    def edge_index(self) -> np.ndarray:
+        """(2, 2E) int64: `edges`, then the same reversed, as PyTorch Geometric takes them."""
+        return np.ascontiguousarray(np.concatenate([self.edges, self.edges[:, ::-1]]).T)
+
+    @property
+    def node_features(self) -> np.ndarray:
+        """(K, channels + ndim + 1) float32: means, then centroid and area as shares of the image."""
+        shape = self._runs.shape
+        columns = self.means, (self.centroids + 0.5) / shape, self.areas / np.prod(shape)
+        return np.column_stack(columns).astype(np.float32)
+
+    @property
+    def edge_features(self) -> np.ndarray:
+        """(2E, 3) float32, along `edge_index`: the gaps in mean and centroid, and border length.
+
+        The last two are in pixels.
+        """
+        columns = self._gaps(self.means), self._gaps(self.centroids), self.border_lengths
+        return np.tile(np.column_stack(columns).astype(np.float32), (2, 1))
+
+    def _gaps(self, vectors: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(vectors[self.edges[:, 0]] - vectors[self.edges[:, 1]], axis=1)
+
+    def to_scipy(self, weights: Any = None) -> scipy.sparse.csr_array:
+        """The symmetric (K, K) matrix of `weights`, one for each edge; by default border lengths."""
+        import scipy.sparse
+
+        weights = self.border_lengths if weights is None else np.asarray(weights)
+        if weights.shape != (len(self.edges),):
+            raise ValueError(f"weights must have shape ({len(self.edges)},), not {weights.shape}")
+        places = tuple(self.edge_index.astype(np.int32))
+        return scipy.sparse.csr_array((np.tile(weights, 2), places), shape=(len(self.ids),) * 2)
+
+    def to_networkx(self, sigma: float | None = None) -> networkx.Graph:
+        """A graph on the labels, as scikit-image's `rag_mean_color` makes.
+
+        An edge's `weight` is the distance `d` between the means or, with `sigma`, the similarity
+        `exp(-d ** 2 / sigma)` that `cut_normalized` wants.
+        """
+        from skimage.graph import RAG
+
+        graph = RAG()
+        for label, area, mean in zip(
+            self.ids.tolist(), self.areas.tolist(), self.means, strict=True
+        ):
+            facts = {"pixel count": area, "mean color": mean.copy(), "total color": mean * area}
+            graph.add_node(label, labels=[label], **facts)
+        weights = self._gaps(self.means)
+        weights = weights if sigma is None else np.exp(-(weights**2) / sigma)
+        rows = zip(
+            self.ids[self.edges].tolist(),
+            weights.tolist(),
+            self.border_lengths.tolist(),
+            strict=True,
+        )
+        graph.add_edges_from(
+            (*pair, {"weight": weight, "count": count}) for pair, weight, count in rows
+        )
+        return graph
+
+    def pool(self, features: Any, *, channel_axis: int = -1) -> np.ndarray:
+        """Each region's mean of a feature map: (K, channels), or (K,) for a map with no channels.
+
+        A map of another size, such as a network's, is stretched over the image. The result is a
+        NumPy array, so no gradient passes through it.
+        """
+        values, shape = np.asarray(on_host(features)), self._runs.shape
+        if (
+            values.ndim not in (len(shape), len(shape) + 1)
+            or values.dtype.kind not in "buif"
+            or not values.size
+        ):
+            raise ValueError(
+                f"features need {len(shape)} axes of numbers, or one more, not shape {values.shape}"
+            )
+        if values.ndim > len(shape):
+            if channel_axis == -1 and looks_channel_first(values.shape, shape):
+                raise ValueError(
+                    f"features of shape {values.shape} do not look as if their channels were last: "
+                    f"pass channel_axis=0 if they are first, or else channel_axis={len(shape)}"
+                )
+            values = np.moveaxis(values, channel_axis, -1)
+        grid, channels = values.shape[: len(shape)], values.shape[len(shape) :]
+        if any(cells > pixels for cells, pixels in zip(grid, shape, strict=True)):
+            raise ValueError(f"features of shape {values.shape} do not fit labels of shape {shape}")
+        if grid == shape:
+            sums = self._runs.sums(values.reshape(*shape, -1))
+        else:
+            sums = cell_counts(self._runs, grid) @ values.reshape(np.prod(grid), -1)
+        return (sums[1:] / self.areas[:, None]).reshape(-1, *channels)
+
+    def paint(self, values: Any, fill: float = 0) -> np.ndarray:
+        """An image in which each region holds its row of `values`, and label 0 holds `fill`."""
+        rows = np.asarray(on_host(values))
+        if rows.shape[:1] != self.ids.shape:
+            raise ValueError(
+                f"values must have a row for each of {len(self.ids)} regions, not shape {rows.shape}"
+            )
+        background = np.full(
+            (1, *rows.shape[1:]), fill, np.result_type(rows, fill) if fill else rows.dtype
+        )
+        by_run = np.concatenate([background, rows]).take(self._runs.labels, axis=0)
+        painted = by_run.repeat(np.diff(self._runs.bounds), axis=0)
+        return painted.reshape(self._runs.shape + rows.shape[1:])
+
+
+def region_graph(image: Any, labels: Any, *, channel_axis: int | None = -1) -> RegionGraph:
+    """Measure each labelled region, and find which touch.
+
+    Parameters
+    ----------
+    image : array-like or PIL image
+        As for `superpixels`.
+    labels : array-like
+        Any non-negative integers, one for each pixel. Label 0 is no region.
+    channel_axis : int or None
+        As for `superpixels`.
+
+    Examples
+    --------
+    >>> import wavecut
+    >>> graph = wavecut.region_graph([[0, 2, 9]], [[5, 5, 7]])
+    >>> graph.ids.tolist(), graph.means.tolist(), graph.edges.tolist()
+    ([5, 7], [[1.0], [9.0]], [[0, 1]])
+    """
+    values, valid = checked = as_values(image, channel_axis)
+    runs, ids = as_labels(labels, checked.shape)
+    seen = runs if valid is None else runs_of(runs.paint() * valid, runs.highest)
+    with np.errstate(invalid="ignore"):
+        means = seen.sums(values)[1:] / seen.sizes()[1:, None]
+    return RegionGraph(runs, ids, means)

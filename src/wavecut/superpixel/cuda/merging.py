@@ -1,0 +1,214 @@
+"""Merging pieces to the count, many pairs at once.
+
+In each round every region names its cheapest neighbour, and two that name each other merge if they
+are among the cheapest. The cheapest pair of all always does, so the count is always reached.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecut.core.jit import Whole, formula
+from wavecut.features.texture import diagonal_steps
+from wavecut.superpixel.cuda.marching import Pieces
+from wavecut.superpixel.cuda.pyramid import Stack
+from wavecut.superpixel.cuda.runtime import (
+    MOST_THREADS,
+    cuda,
+    cupy,
+    image_kernel,
+    mine,
+    my_blocks,
+    my_stretch,
+    sums_around,
+)
+from wavecut.superpixel.merging import Regions, join, merging_cost
+from wavecut.superpixel.multiscale import POSITION_WEIGHT, ROUGHNESS_FLOOR, ROUGHNESS_WEIGHT, SMALL
+
+#: A round is open to this many regions for each merge that is left. Chosen on BSDS500 train.
+HASTE = 1.5
+#: A bid is a cost's bucket, a hash that breaks ties evenly, and a label, from the highest bits down.
+_BUCKETS, _BUCKET_SHIFT, _LABEL = 2048, 48, 2**32 - 1
+_NO_BID = 2**62
+
+
+class _Weights(NamedTuple):
+    position: float  #: for a distance in pixels
+    roughness: float
+    small: np.float32
+
+
+class _Merging(NamedTuple):
+    """Working space for each image: by contact, and then by piece."""
+
+    pairs: np.ndarray
+    sums: np.ndarray  #: of rows, columns, diagonal steps, and their number
+    traits: np.ndarray
+    parents: np.ndarray
+    bids: np.ndarray
+
+
+def merge(levels: list[Stack], pieces: Pieces, count: int, roughness: float) -> np.ndarray:
+    """(images, height, width) labels on the last level. Pieces keep their order."""
+    level, (images, rows) = levels[-1], pieces.sizes.shape
+    state = _Merging(
+        cupy.empty((images, 2 * math.prod(level.shape), 2), np.int32),
+        cupy.zeros((images, rows, 4), np.int64),
+        cupy.empty((images, rows, 3), np.float32),
+        cupy.empty((images, rows), np.int32),
+        cupy.empty((images, rows), np.int64),
+    )
+    size = level.area / count
+    roughness *= ROUGHNESS_WEIGHT * (len(levels) > 1)
+    weights = _Weights(POSITION_WEIGHT / size**0.5, roughness, np.float32(SMALL * size))
+    labels = cupy.empty((images, *level.shape), np.int32)
+    _merge(images, levels[-2:][0], pieces, count, weights, ROUGHNESS_FLOOR, state, labels)
+    return labels
+
+
+@formula
+def _survey(
+    framed: np.ndarray,
+    shape: tuple[int, ...],
+    finer: Stack,
+    image: int,
+    own: _Merging,
+    found: np.ndarray,
+) -> None:
+    """Add up each piece's `sums`, and list the pairs that touch."""
+    height, width = shape
+    pixels = finer.pixels[image]
+    for index in mine(height * width):
+        y, x = divmod(index, width)
+        pixel = (y + 1) * (width + 2) + x + 1
+        label = framed[pixel]
+        if not label:
+            continue
+        sums, steps = own.sums[label], -1
+        cuda.atomic.add(sums, 0, y)
+        cuda.atomic.add(sums, 1, x)
+        if pixels.shape[:2] != shape:
+            bottom, right = min(2 * y + 1, len(pixels) - 1), min(2 * x + 1, pixels.shape[1] - 1)
+            steps = diagonal_steps(pixels, finer.valid, 2 * y, bottom, 2 * x, right)
+        if steps >= 0:
+            cuda.atomic.add(sums, 2, steps)
+            cuda.atomic.add(sums, 3, 2)
+        for other in (framed[pixel + 1], framed[pixel + width + 2]):
+            if other != 0 and other != label:
+                pair = cuda.atomic.add(found, 0, 1)
+                own.pairs[pair, 0], own.pairs[pair, 1] = label, other
+
+
+@formula
+def _bid(regions: Regions, own: _Merging, contacts: int, small: np.float32) -> None:
+    for pair in mine(contacts):
+        first, second = own.parents[own.pairs[pair, 0]], own.parents[own.pairs[pair, 1]]
+        one, other = np.int64(min(first, second)), np.int64(max(first, second))
+        own.pairs[pair, 0], own.pairs[pair, 1] = one, other
+        if one != other:
+            cost = np.float32(merging_cost(regions, one, other, np.float32(0), small))
+            shuffled = (one * 40503 + other * 30011) * (one % 251 + 1) & 0xFFFF
+            bid = np.int64(cost.view(np.int32)) >> 20 << _BUCKET_SHIFT | shuffled << 32
+            cuda.atomic.min(own.bids, one, bid | other)
+            cuda.atomic.min(own.bids, other, bid | one)
+
+
+@formula
+def _dearest(bids: np.ndarray, rank: int, histogram: np.ndarray, shared: np.ndarray) -> int:
+    """The bucket of the bid of this rank, or the last one."""
+    for region in mine(len(bids)):
+        if bids[region] != _NO_BID:
+            cuda.atomic.add(histogram, bids[region] >> _BUCKET_SHIFT, 1)
+    cuda.syncthreads()
+    held, passed = 0, 0
+    for bucket in my_stretch(_BUCKETS):
+        held += histogram[bucket]
+    cheaper, _ = sums_around(held, shared)
+    for bucket in my_stretch(_BUCKETS):
+        cheaper, histogram[bucket] = cheaper + histogram[bucket], 0
+        passed += 1 if cheaper < rank else 0
+    return min(sums_around(passed, shared)[1], _BUCKETS - 1)
+
+
+@formula
+def _partner(bids: np.ndarray, region: int, dearest: int) -> Whole:
+    """The later region that this one merges with, or 0."""
+    other = bids[region] & _LABEL
+    agreed = bids[region] >> _BUCKET_SHIFT <= dearest and bids[other] & _LABEL == region
+    return other if agreed and other > region else 0
+
+
+@formula
+def _join_some(regions: Regions, own: _Merging, dearest: int, most: int, shared: np.ndarray) -> int:
+    agreed = 0
+    for region in my_stretch(len(own.bids)):
+        agreed += 1 if _partner(own.bids, region, dearest) else 0
+    turn, total = sums_around(agreed, shared)
+    for region in my_stretch(len(own.bids)):
+        other = _partner(own.bids, region, dearest)
+        if other and turn < most:
+            join(regions, region, other)
+            own.parents[other], turn = region, turn + 1
+    return min(total, most)
+
+
+@formula
+def _renumber(framed: np.ndarray, own: _Merging, shared: np.ndarray, labels: np.ndarray) -> None:
+    roots, numbers, (height, width) = 0, own.bids, labels.shape
+    for region in my_stretch(len(numbers)):
+        roots += 1 if own.parents[region] == region else 0
+    number, _ = sums_around(roots, shared)
+    for region in my_stretch(len(numbers)):
+        numbers[region] = number
+        number += 1 if own.parents[region] == region else 0
+    cuda.syncthreads()
+    for index in mine(height * width):
+        y, x = divmod(index, width)
+        region = framed[(y + 1) * (width + 2) + x + 1]
+        while own.parents[region] != region:
+            region = own.parents[region]
+        labels[y, x] = numbers[region]
+
+
+@image_kernel
+def _merge(
+    finer: Stack,
+    pieces: Pieces,
+    count: int,
+    weights: _Weights,
+    floor: float,
+    state: _Merging,
+    labels: np.ndarray,
+) -> None:
+    found = cuda.shared.array(1, np.int32)
+    histogram = cuda.shared.array(_BUCKETS, np.int32)
+    shared = cuda.shared.array(MOST_THREADS, np.int64)
+    for image in my_blocks(len(labels)):
+        s, framed, sizes = state, pieces.labels[image], pieces.sizes[image]
+        own = _Merging(s[0][image], s[1][image], s[2][image], s[3][image], s[4][image])
+        regions = Regions(pieces.centres[image], own.traits, sizes, sizes[:0])
+        for bucket in mine(_BUCKETS):
+            histogram[bucket] = found[0] = 0
+        cuda.syncthreads()
+        _survey(framed, labels.shape[1:], finer, image, own, found)
+        cuda.syncthreads()
+        for region in mine(len(sizes)):
+            sums, scale = own.sums[region], weights.position / max(sizes[region], 1)
+            own.traits[region, 0], own.traits[region, 1] = sums[0] * scale, sums[1] * scale
+            own.traits[region, 2] = weights.roughness * math.log(sums[2] / max(sums[3], 1) + floor)
+            own.parents[region], own.bids[region] = region, _NO_BID
+        cuda.syncthreads()
+        contacts, left, made = found[0], len(sizes) - 1 - count, 1
+        while left > 0 and made:
+            _bid(regions, own, contacts, weights.small)
+            cuda.syncthreads()
+            dearest = _dearest(own.bids, int(HASTE * left) + 1, histogram, shared)
+            made = _join_some(regions, own, dearest, left, shared)
+            left -= made
+            cuda.syncthreads()
+            for region in mine(len(sizes)):
+                own.bids[region] = _NO_BID
+            cuda.syncthreads()
+        _renumber(framed, own, shared, labels[image])
+        cuda.syncthreads()

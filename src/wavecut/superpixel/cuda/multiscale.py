@@ -1,0 +1,164 @@
+"""`superpixels` on a GPU."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from wavecut.core.arrays import check_real, gpu_holding, plain_tensor
+from wavecut.core.axes import bands_last, batch_bands_last
+from wavecut.core.checks import check_size
+from wavecut.core.image import (
+    NOTHING_LEFT,
+    Raster,
+    as_batch,
+    as_color,
+    as_mask,
+    as_range,
+    as_values,
+    batch_mask,
+)
+from wavecut.core.pyramid import grid_of
+from wavecut.core.runs import Runs
+from wavecut.core.scaling import MOST_PLAIN_BANDS
+from wavecut.superpixel.connectivity import enforce_connectivity
+from wavecut.superpixel.cuda.marching import NARROW_BUCKET, WIDE_BUCKET, march
+from wavecut.superpixel.cuda.merging import merge
+from wavecut.superpixel.cuda.metric import fit_metrics
+from wavecut.superpixel.cuda.pyramid import Stack, pyramid, stack_of
+from wavecut.superpixel.cuda.refinement import Energy, packed_means, refine_boundaries
+from wavecut.superpixel.cuda.runtime import cupy, working_on
+from wavecut.superpixel.multiscale import fewest_pixels, narrowed, smoothness_at, starts_for
+from wavecut.superpixel.refinement import mean_features
+from wavecut.superpixel.seeds import count_and_seeds
+
+_SQUARE = (1.0, 1.0)
+
+
+def gpu_superpixels(
+    index: int,
+    image: Any,
+    batch: bool,
+    counting: tuple[Any, Any, Any],
+    weight: float,
+    mask: Any,
+    channel_axis: int | None,
+    color: bool | None,
+    value_range: Sequence[float] | None,
+) -> Any:
+    """Labels where the image is, and of its kind. `counting` is for `count_and_seeds`."""
+
+    def divide(values: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
+        if valid is not None and not valid.any():
+            raise ValueError(NOTHING_LEFT)
+        valid = None if valid is None or valid.all() else valid
+        blank = np.broadcast_to(np.uint8(0), values.shape[1:])
+        count, seeds = count_and_seeds(Raster(blank, valid, False, (1.0, 1.0)), *counting)
+        is_color = as_color(color, values.shape[3])
+        held = None if valid is None else cupy.asarray(valid)
+        stack = stack_of(values, held, is_color, as_range(value_range))
+        return multiscale_superpixels(stack, count, seeds, weight, is_color)
+
+    from_host = gpu_holding(image) is None
+    with working_on(index):
+        values, valid = (_uploaded if from_host else _checked)(image, batch, channel_axis, mask)
+        if values.ndim > 4:
+            raise ValueError('a volume needs device="cpu"; for several images, pass batch=True')
+        if values.shape[3] > MOST_PLAIN_BANDS:
+            raise ValueError(f'an image of over {MOST_PLAIN_BANDS} bands needs device="cpu"')
+        if valid is None:
+            labels = divide(values, None)
+        else:  # Each mask has its own pyramid and seeds.
+            labels = cupy.concatenate(
+                [divide(values[n : n + 1], valid[n]) for n in range(len(valid))]
+            )
+        labels = labels if batch else labels[0]
+        return cupy.asnumpy(labels) if from_host else _like(image, labels)
+
+
+def _uploaded(
+    image: Any, batch: bool, channel_axis: int | None, mask: Any
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Values on the device and masks on the host, both with a first axis of images."""
+    values, valid = (as_batch if batch else as_values)(image, channel_axis, mask)
+    if not batch:
+        values, valid = values[None], None if valid is None else valid[None]
+    return _computable(cupy.asarray(values)), valid
+
+
+def _checked(
+    image: Any, batch: bool, channel_axis: int | None, mask: Any
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """As `_uploaded`, for an array that is there already."""
+    array = cupy.from_dlpack(plain_tensor(image) if hasattr(image, "detach") else image)
+    check_real("image", array.dtype, image)
+    if batch:
+        values = batch_bands_last(array, channel_axis)
+        valid = batch_mask(mask, values.shape[:-1])
+    else:
+        values = bands_last(array, channel_axis)[None]
+        check_size(values.shape[1:-1], values.shape[-1])
+        valid = None if mask is None else as_mask(mask, values.shape[1:-1])[None]
+    if values.dtype.kind == "f" and not (finite := cupy.isfinite(values)).all():
+        valid = cupy.asnumpy(finite.all(axis=-1)) & (True if valid is None else valid)
+    return _computable(values), valid
+
+
+def _computable(values: np.ndarray) -> np.ndarray:
+    if values.dtype == bool:
+        return values.astype(np.uint8) * np.uint8(255)
+    return values.astype(np.float32) if values.dtype == np.float16 else values
+
+
+def _like(image: Any, labels: np.ndarray) -> Any:
+    """PyTorch gets memory of its own, since CuPy would reuse its own without heeding Torch's streams."""
+    if not hasattr(image, "detach"):
+        return labels
+    tensor = image.new_empty(labels.shape, dtype=sys.modules["torch"].int32)
+    cupy.from_dlpack(tensor)[...] = labels
+    return tensor
+
+
+def multiscale_superpixels(
+    full: Stack, count: int, seeds: np.ndarray | None, weight: float, color: bool
+) -> np.ndarray:
+    """(images, height, width) labels. Without a mask, the host never waits for the device."""
+    area = full.area
+    levels = pyramid(full, fewest_pixels(area, count, 2), seeds)
+    coarsest, weight = levels[-1], narrowed(weight, area / count, 2)
+    metrics, grid = fit_metrics(coarsest, color, weight), grid_of(coarsest.shape)
+    if seeds is None:
+        mask = cupy.asnumpy(coarsest.valid) if full.valid.size else None
+        starts, bucket = starts_for(grid, mask, _SQUARE, count), WIDE_BUCKET
+    else:
+        starts, bucket = grid.locate(seeds >> len(levels) - 1), NARROW_BUCKET
+    labels = merge(levels, march(coarsest, metrics, starts, bucket), count, float(min(weight, 1)))
+    palettes = packed_means(coarsest, labels, count)
+    pins = cupy.empty((0, 2), np.int64) if seeds is None else cupy.asarray(seeds, order="C")
+    for depth, level in reversed(list(enumerate(levels))):
+        labels = refine_boundaries(
+            level, labels, Energy(metrics, palettes, smoothness_at(depth), pins, depth)
+        )
+    if not full.valid.size or len(levels) == 1:
+        return labels
+    means = mean_features(cupy.asnumpy(palettes[0]), cupy.asnumpy(metrics[0]))
+    pieces = enforce_connectivity(_runs_of(labels[0], count), means, _SQUARE, seeds)
+    return labels if pieces is None else _paint(pieces)[None]
+
+
+def _runs_of(labels: np.ndarray, highest: int) -> Runs:
+    """Runs are few, so the host can mend what a mask has cut."""
+    starts = cupy.ones(labels.shape, bool)
+    starts[:, 1:] = labels[:, 1:] != labels[:, :-1]
+    places = cupy.flatnonzero(starts)
+    bounds = np.append(cupy.asnumpy(places), labels.size).astype(np.uint32)
+    rows = bounds.searchsorted(np.arange(len(labels) + 1) * labels.shape[1]).astype(np.uint32)
+    return Runs(labels.shape, bounds, rows, cupy.asnumpy(labels.ravel()[places]), highest)
+
+
+def _paint(runs: Runs) -> np.ndarray:
+    changes = cupy.zeros(int(runs.bounds[-1]), np.int32)
+    places, steps = runs.bounds[:-1].astype(np.int64), np.diff(runs.labels, prepend=np.int32(0))
+    changes[cupy.asarray(places)] = cupy.asarray(steps)
+    return changes.cumsum(dtype=np.int32).reshape(runs.shape)

@@ -1,0 +1,99 @@
+"""A batch's 8-bit pixels, at sizes that halve."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecut.core.jit import formula
+from wavecut.core.scaling import gain_for, range_of, statistics
+from wavecut.superpixel.cuda.runtime import cupy, mine, my_blocks, pixel_kernel
+
+
+class Stack(NamedTuple):
+    """One size of a batch. Only a batch of one may have a mask."""
+
+    pixels: np.ndarray  #: uint8, (images, height, width, bands), with bands in threes
+    valid: np.ndarray  #: (height, width); empty if all are
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.pixels.shape[1:3]
+
+    @property
+    def area(self) -> int:
+        return int(cupy.count_nonzero(self.valid)) if self.valid.size else math.prod(self.shape)
+
+
+def stack_of(
+    values: np.ndarray, valid: np.ndarray | None, color: bool, ends: tuple[float, float] | None
+) -> Stack:
+    """As `as_raster`, for (images, height, width, bands) values with any strides."""
+    images, height, width, bands = values.shape
+    mask = cupy.empty((0, 0), bool) if valid is None else cupy.ascontiguousarray(valid)
+    if values.dtype == np.uint8 and ends is None and bands % 3 == 0:
+        return Stack(cupy.ascontiguousarray(values), mask)
+    if values.dtype == np.uint8 or ends is not None:
+        low, high = (np.full((images, bands), float(end)) for end in ends or (0, 255))
+    else:
+        samples = (map(cupy.asnumpy, statistics(image, valid)) for image in values)
+        low, high = np.stack([range_of(sample, outer, color) for sample, outer in samples], axis=1)
+    pixels = cupy.empty((images, height, width, -(-bands // 3) * 3), np.uint8)
+    _scale(images * height, values, cupy.asarray(np.stack([low, gain_for(low, high)])), pixels)
+    return Stack(pixels, mask)
+
+
+@pixel_kernel
+def _scale(values: np.ndarray, scales: np.ndarray, pixels: np.ndarray) -> None:
+    images, height, width, bands = values.shape
+    for row in my_blocks(images * height):
+        image, y = divmod(row, height)
+        for x in mine(width):
+            for band in range(pixels.shape[3]):
+                own, byte = min(band, bands - 1), 0.0  # Grey is repeated; other bands are padded.
+                if band < bands or bands == 1:
+                    low, gain = scales[0, image, own], scales[1, image, own]
+                    byte = (values[image, y, x, own] - low) * gain + 0.5
+                pixels[image, y, x, band] = int(min(byte, 255.0)) if byte > 0 else 0
+
+
+def pyramid(full: Stack, fewest: float, seeds: np.ndarray | None) -> list[Stack]:
+    """Down to the smallest size that still has `fewest` valid pixels, and no two seeds in one."""
+    levels = [full]
+    while True:
+        images, height, width, bands = levels[-1].pixels.shape
+        shape = (height + 1) // 2, (width + 1) // 2
+        crowded = seeds is not None and len(np.unique(seeds >> len(levels), axis=0)) < len(seeds)
+        if math.prod(shape) < fewest or crowded:
+            return levels
+        valid = cupy.empty(shape, bool) if full.valid.size else full.valid
+        level = Stack(cupy.empty((images, *shape, bands), np.uint8), valid)
+        _halve(images * shape[0], levels[-1], level)
+        if level.area < fewest:
+            return levels
+        levels.append(level)
+
+
+@formula
+def is_valid(stack: Stack, y: int, x: int) -> bool:
+    return stack.valid.size == 0 or stack.valid[y, x]
+
+
+@pixel_kernel
+def _halve(fine: Stack, coarse: Stack) -> None:
+    images, height, width, bands = coarse.pixels.shape
+    for row in my_blocks(images * height):
+        image, y = divmod(row, height)
+        rows = 2 * y, min(2 * y + 1, fine.pixels.shape[1] - 1)
+        for x in mine(width):
+            columns = 2 * x, min(2 * x + 1, fine.pixels.shape[2] - 1)
+            for band in range(bands):
+                total, count = np.int64(0), 0
+                for down in rows:
+                    for across in columns:
+                        if is_valid(fine, down, across):
+                            total += np.int64(fine.pixels[image, down, across, band])
+                            count += 1
+                coarse.pixels[image, y, x, band] = (total + count // 2) // max(count, 1)
+            if coarse.valid.size:
+                coarse.valid[y, x] = count > 0

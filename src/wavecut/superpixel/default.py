@@ -1,0 +1,181 @@
+"""`superpixels`: its arguments, and the choice between memory, tiles and the GPU."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from wavecut.core.arrays import as_array, gpu_for
+from wavecut.core.checks import check_covers, real_number
+from wavecut.core.image import Raster, Values, as_batch, as_raster, as_values
+from wavecut.core.pyramid import full_size
+from wavecut.core.threads import share, thread_count
+from wavecut.features.edges import Edges, applies_to, learned_edges
+from wavecut.features.texture import Texture, describe_texture
+from wavecut.superpixel.multiscale import multiscale_superpixels
+from wavecut.superpixel.seeds import count_and_seeds
+
+DEFAULT_COMPACTNESS = 10.0
+
+
+def superpixels(
+    image: Any,
+    n_segments: int | None = None,
+    *,
+    size: float | None = None,
+    compactness: float = DEFAULT_COMPACTNESS,
+    texture: float | Literal["auto"] = 0,
+    edges: Any = False,
+    mask: Any = None,
+    seeds: Any = None,
+    channel_axis: int | None = -1,
+    color: bool | None = None,
+    value_range: Sequence[float] | None = None,
+    spacing: Sequence[float] | None = None,
+    batch: bool = False,
+    device: Any = None,
+    threads: int | None = None,
+) -> Any:
+    """Divide an image into exactly `n_segments` connected superpixels.
+
+    Fronts march over a small copy of the image, their regions merge down to the count, and the
+    borders then settle at each size up to the full one.
+
+    Parameters
+    ----------
+    image : array-like or PIL image
+        Grey, colour or many bands, of any real type; or a volume. Masked and NaN pixels get 0.
+        A Dask array or a `LargeImage` is worked on by tiles, and gives lazy labels.
+    n_segments : int, optional
+        The count. By default 400: fewer on a tiny image, more if the mask has more islands.
+    size : float, optional
+        Or the mean number of pixels in a superpixel.
+    compactness : float
+        Higher gives rounder superpixels, and lower follows colour more closely. It means the
+        same for every type and range of input.
+    texture : float or "auto"
+        The weight of texture beside colour; 1 suits photos. "auto" sets both weights from the
+        image, and follows texture alone where the image is a pattern. Not for volumes.
+    edges : bool or array-like
+        True follows the edges that a small shipped network finds in a colour or grey photo: more
+        accurate, and some ten times slower. Or give your own map, from 0 to 1 (to 255 if uint8).
+    mask : array-like, optional
+        Non-zero on the pixels to divide.
+    seeds : (K, ndim) array-like, optional
+        Points in array order, in place of `n_segments`. Seed `i` lies in label `i + 1`.
+    channel_axis : int or None
+        Where the channels are; None for a grey volume. A 2-D array is always grey.
+    color : bool, optional
+        Whether the first three channels are sRGB. By default they are if there are 3 or 4.
+    value_range : (low, high), optional
+        The values of black and white. By default uint8 spans 0 to 255, and any other type the
+        range of its valid pixels without outliers.
+    spacing : sequence of float, optional
+        The size of a pixel along each axis.
+    batch : bool
+        Whether the first axis counts images. `channel_axis` counts that axis too, so it is 1 for
+        PyTorch's layout. `mask` is one for all the images, or one for each.
+    device : "cpu", "cuda" or "cuda:N", optional
+        By default, where the image is. A GPU needs the `gpu` extra, and takes no volume, `texture`,
+        `edges` or `spacing`. A CuPy array or a CUDA tensor gets labels of its own kind there.
+    threads : int, optional
+        At most this many; by default every core. The result does not depend on it.
+
+    Returns
+    -------
+    labels : int32 array
+        `1..n_segments`, each 4-connected (6-connected in a volume), and 0 where masked.
+
+    Examples
+    --------
+    >>> import numpy as np, wavecut
+    >>> image = np.random.default_rng(0).random((60, 80, 3))
+    >>> int(wavecut.superpixels(image, 75).max())
+    75
+    """
+    weight = DEFAULT_COMPACTNESS / real_number("compactness", compactness, 1e-3, 1e6)
+    threads = thread_count(threads)
+    if seeds is not None and size is not None:
+        raise ValueError("give seeds or size, not both")
+    by_tiles = _is_large(image) and not batch
+    if (gpu := gpu_for(device, image)) is not None:
+        if by_tiles:
+            raise ValueError(
+                'tiles need device="cpu": leave the device out, or load the whole image'
+            )
+        _refuse('needs device="cpu"', texture=texture, edges=edges, spacing=spacing)
+        from wavecut.superpixel.cuda.multiscale import gpu_superpixels
+
+        counting = n_segments, size, seeds
+        return gpu_superpixels(
+            gpu, image, batch, counting, weight, mask, channel_axis, color, value_range
+        )
+    if by_tiles:
+        from wavecut.superpixel.tiled.labels import tiled_superpixels
+
+        why = "cannot be tiled: leave it out, or load the whole image"
+        _refuse(why, texture=texture, edges=edges, seeds=seeds, spacing=spacing)
+        return tiled_superpixels(
+            image, n_segments, size, weight, mask, channel_axis, color, value_range, threads
+        )
+
+    def divide(values: Values, threads: int) -> np.ndarray:
+        raster = as_raster(values, color, value_range, spacing)
+        count, points = count_and_seeds(raster, n_segments, size, seeds)
+        cues = _texture(texture, raster, count, threads), _edges(edges, raster, threads)
+        return multiscale_superpixels(raster, count, threads, points, weight, *cues)
+
+    if batch:
+        return _each(divide, as_batch(image, channel_axis, mask), threads)
+    return divide(as_values(image, channel_axis, mask), threads)
+
+
+def _each(divide: Callable[[Values, int], np.ndarray], images: Values, threads: int) -> np.ndarray:
+    labels = np.empty(images.shape, np.int32)
+
+    def work(part: slice) -> None:
+        for n in range(len(labels))[part]:
+            valid = None if images.valid is None or images.valid[n].all() else images.valid[n]
+            labels[n] = divide(Values(images.values[n], valid), max(threads // len(labels), 1))
+
+    share(work, len(labels), labels[0].size, threads)
+    return labels
+
+
+def _is_large(image: Any) -> bool:
+    """A Dask array, an xarray that holds one, or a `LargeImage`."""
+    is_lazy = hasattr(image, "__dask_graph__") or hasattr(image, "maskable")
+    return is_lazy and hasattr(image, "dtype") and bool(image.chunks)
+
+
+def _refuse(why: str, **keywords: Any) -> None:
+    for name, value in keywords.items():
+        if value is not None and not (np.isscalar(value) and not value):
+            raise ValueError(f"{name} {why}")
+
+
+def _edges(edges: Any, raster: Raster, threads: int) -> Edges | None:
+    if edges is None or isinstance(edges, bool | np.bool_):
+        if edges and not applies_to(raster):
+            raise ValueError("edges=True is for colour and grey photos: give other images a map")
+        return learned_edges(raster, threads) if edges else None
+    values = np.ma.filled(as_array("edges", edges), 0)
+    check_covers("edges", values.shape, raster.shape)
+    values = values if raster.valid is None else np.where(raster.valid, values, 0)
+    top = 255 if values.dtype == np.uint8 and values.max() > 1 else 1
+    if not 0 <= values.min() <= values.max() <= top:
+        raise ValueError(f"edges must be from 0 to 1, not from {values.min()} to {values.max()}")
+    return Edges(
+        full_size(raster), (values * np.float32(255 / top) + 0.5).astype(np.uint8, order="C")
+    )
+
+
+def _texture(texture: Any, raster: Raster, count: int, threads: int) -> Texture | None:
+    if isinstance(texture, str | bool) and texture != "auto":
+        raise ValueError(f'texture must be a weight or "auto", not {texture!r}')
+    weight = None if isinstance(texture, str) else real_number("texture", texture, 0, 1e3)
+    if weight == 0:
+        return None
+    if len(raster.shape) != 2:
+        raise ValueError("texture is for images, not volumes")
+    return describe_texture(raster, (raster.area / count) ** 0.5, weight, threads)

@@ -1,0 +1,1 @@
+"""Superpixels for an image that is never whole in memory. `tasks` has the method."""

@@ -1,0 +1,184 @@
+"""How a large image is cut up. It depends on the image and the call, never on chunks or workers."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wavecut.core.checks import MOST_TILED_PIXELS, MOST_TILED_SUPERPIXELS
+from wavecut.core.image import NOTHING_LEFT, Values
+from wavecut.core.runs import runs_of
+from wavecut.core.scaling import MOST_PLAIN_BANDS, SAMPLE, WITNESSES, Step, extremes, scaled
+from wavecut.core.windows import TileGrid, Window, moved, overlap
+from wavecut.superpixel.multiscale import fewest_pixels, narrowed
+from wavecut.superpixel.seeds import count_for
+from wavecut.superpixel.tiled.engines import Engine
+from wavecut.superpixel.tiled.stitching import Rim, rim_of, stitch
+
+#: Of a tile. It is halved until a tile has no more than `_TILE_BYTES`.
+SIDE = 2048
+_TILE_BYTES = 2**28
+#: Each level that is settled by tiles doubles their overlap.
+_MOST_LEVELS = 4
+#: Borders favour the lines of the pyramid's grid in flat areas, two to one. This many masked rows
+#: and columns before the image keep those lines off the edges of tiles and chunks.
+PADDING = 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What every task knows."""
+
+    image: Window  #: the image's own pixels, after the padding
+    steps: tuple[Step, ...]
+    color: bool
+    masked: bool
+    levels: int  #: how many halvings lead to the base
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Settings
+    count: int
+    weight: float
+    depth: int  #: how many halvings lead to the level that is marched on
+    side: int
+    tiles: TileGrid  #: of the image's own pixels, and of the labels
+    padded: TileGrid  #: the same, but of the padded image
+    areas: np.ndarray  #: the valid pixels of each padded tile
+    blocks: TileGrid  #: of the base
+    shares: np.ndarray  #: each block's part of the count
+    room: np.ndarray  #: the labels that each block may use: more, if its islands could need them
+
+    def unpadded(self, lattice: TileGrid) -> TileGrid:
+        """What there is to read for windows of the padded image."""
+        return _unpadded(lattice, self.recipe.image)
+
+
+def _unpadded(lattice: TileGrid, image: Window) -> TileGrid:
+    return lattice.each(lambda span, axis: moved(overlap(span, image[axis]), -PADDING))
+
+
+def make_plan(
+    engine: Engine,
+    n_segments: Any,
+    size: Any,
+    weight: float,
+    color: bool,
+    value_range: tuple[float, float] | None,
+) -> Plan:
+    """Check the call, survey the image, and share the count out."""
+    shape, side = engine.shape[:2], SIDE
+    if math.prod(shape) > MOST_TILED_PIXELS:
+        raise ValueError(
+            f"the image has {math.prod(shape):,} pixels, and the limit is {MOST_TILED_PIXELS:,}"
+        )
+    # A plain mistake need not wait for the survey.
+    count_for(math.prod(shape), None, n_segments, size)
+    while side**2 * engine.shape[2] * engine.dtype.itemsize > _TILE_BYTES and side > 256:
+        side //= 2
+    image, tiles = Window.of(shape).moved(PADDING), TileGrid.cover(shape, side)
+    padded = TileGrid.at(
+        *(
+            [*(span.start for span in spans), own.stop]
+            for spans, own in zip(tiles, image, strict=True)
+        )
+    )
+    areas, pieces, islands, steps = survey(engine, _unpadded(padded, image), color, value_range)
+    area = int(areas.sum())
+    count = count_for(area, islands, n_segments, size)
+    if count > MOST_TILED_SUPERPIXELS:
+        raise ValueError(
+            f"that makes {count:,} superpixels, and the limit is {MOST_TILED_SUPERPIXELS:,}"
+        )
+    depth = max(int(math.log(area / fewest_pixels(area, count, 2), 4)), 0)
+    # The base lies one level above the march at least, since roughness is measured there.
+    levels = min(max(depth - 1, 0), _MOST_LEVELS)
+    groups = TileGrid.cover(tiles.shape, 2 ** max(depth - 1, 0))
+    blocks = groups.each(
+        lambda span, axis: range(padded[axis][span[0]].start, padded[axis][span[-1]].stop)
+    )
+    totals = itertools.accumulate(
+        (int(areas[group.slices].sum()) for _, group in groups.items()), initial=0
+    )
+    shares = np.diff([count * total // area for total in totals]).reshape(groups.shape)
+    least = [pieces[group.slices].sum() if islands else 1 for _, group in groups.items()]
+    return Plan(
+        Settings(image, tuple(steps), color, islands is not None, levels),
+        count,
+        narrowed(weight, area / count, 2),
+        depth,
+        side,
+        tiles,
+        padded,
+        areas,
+        blocks.shrunk(levels),
+        shares,
+        np.maximum(shares, np.reshape(least, groups.shape)),
+    )
+
+
+class Survey(NamedTuple):
+    areas: np.ndarray  #: each tile's valid pixels
+    pieces: np.ndarray  #: how many islands each tile would have alone
+    islands: int | None  #: None if every pixel is valid
+    steps: list[Step]  #: from values to 8 bits
+
+
+class _Findings(NamedTuple):
+    area: int
+    rim: Rim
+    #: (N, WITNESSES, bands) valid pixels, most of them neighbours along the second axis.
+    sample: np.ndarray
+    ends: np.ndarray  #: (2, WITNESSES, bands): the lowest and the highest of its `extremes`
+
+
+def survey(
+    engine: Engine, tiles: TileGrid, color: bool, value_range: tuple[float, float] | None
+) -> Survey:
+    """Read the image, unless its type says all that there is to know."""
+    areas = np.outer(list(map(len, tiles.rows)), list(map(len, tiles.columns)))
+    ranged = engine.dtype == np.uint8 or (engine.dtype.kind in "ui" and value_range is not None)
+    if ranged and not engine.maskable and engine.shape[2] <= MOST_PLAIN_BANDS:
+        varied = np.arange(2, dtype=engine.dtype)[:, None, None].repeat(engine.shape[2], 2)
+        ends = varied if value_range is None else np.take(value_range, varied)
+        return Survey(areas, np.ones_like(areas), None, scaled(ends, None, color, value_range)[1])
+    read, most = engine.reader(tiles), max(4 * SAMPLE // areas.size, 64)
+    found = list(engine.results((_inspect, read(place), most) for place, _ in tiles.items()))
+    valid = np.reshape([tile.area for tile in found], tiles.shape)
+    if not valid.any():
+        raise ValueError(NOTHING_LEFT)
+    whole = stitch([tile.rim for tile in found], tiles.shape[1])
+    return Survey(
+        valid,
+        np.diff(whole.starts).reshape(tiles.shape) - 1,
+        None if np.array_equal(valid, areas) else int(whole.numbers.max()),
+        scaled(_digest([tile for tile in found if tile.area]), None, color, value_range)[1],
+    )
+
+
+def _inspect(image: Values, most: int) -> _Findings:
+    values, valid = image
+    runs = runs_of(np.ones(image.shape, bool) if valid is None else valid, 1)
+    area, rim = int(runs.sizes()[1]), rim_of(runs, runs.pieces())
+    if not area:
+        return _Findings(0, rim, values[:0].copy(), values[:0].copy())
+    ranks = (np.arange(0, area, area // most | 1)[:, None] + np.arange(WITNESSES)) % area
+    places = ranks if valid is None else np.flatnonzero(valid)[ranks]
+    sample = values[np.unravel_index(places, image.shape)]
+    return _Findings(area, rim, sample, _outermost(extremes(values, valid, sample[:, 0])))
+
+
+def _outermost(ends: np.ndarray) -> np.ndarray:
+    (lows, highs), ranks = np.sort(ends, axis=1), np.arange(WITNESSES)
+    return np.stack([lows.take(ranks, 0, mode="clip"), highs[::-1].take(ranks, 0, mode="clip")])
+
+
+def _digest(found: list[_Findings]) -> np.ndarray:
+    """A small image with the values of the large one: its extremes, and a sample of the rest."""
+    sample = np.concatenate([tile.sample for tile in found])
+    worth = np.concatenate([np.full(len(t.sample), t.area / len(t.sample)) for t in found]).cumsum()
+    even = sample[worth.searchsorted((np.arange(SAMPLE) + 0.5) / SAMPLE * worth[-1])]
+    return np.concatenate([even, _outermost(np.concatenate([tile.ends for tile in found], axis=1))])
