@@ -1,4 +1,4 @@
-"""Regions that are stored as shapes: COCO and labelme JSON."""
+"""Regions that are stored as shapes: reading COCO and labelme JSON, and writing COCO's RLE."""
 
 import base64
 import functools
@@ -9,12 +9,18 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
 from pycocotools import mask as coco_mask
 
 from wavecut.core.checks import check_size
 
-_NO_AREA = ("point", "points", "line", "linestrip")
+#: A parsed JSON object, whose members are checked where they are used.
+Json = dict[str, Any]
+
+_SHAPES_WITHOUT_AREA = ("point", "points", "line", "linestrip")
+#: A point may overhang the image, but one this many image sides away is a fault in the file.
+_FARTHEST_POINT = 10
 
 
 class _Document:
@@ -27,7 +33,7 @@ class _Document:
             raise ValueError(
                 'it is neither COCO JSON (with "images") nor labelme JSON (with "shapes")'
             )
-        self.images: dict[str, Any] = {}
+        self.images: dict[str, Json] = {}
         self.annotations = defaultdict(list)
         if self.is_coco:
             self.images = {
@@ -62,7 +68,7 @@ def coco_images(path: Path) -> list[str] | None:
     return list(document.images) if document.is_coco else None
 
 
-def read_shapes(path: Path, image: str | None) -> np.ndarray:
+def read_shapes(path: Path, image: str | None) -> NDArray[np.int32]:
     """A label for each object, and 0 for the rest."""
     document = _document(path)
     if not document.is_coco:
@@ -81,44 +87,15 @@ def read_shapes(path: Path, image: str | None) -> np.ndarray:
     return _draw_coco(entry, document.annotations[str(entry["id"])])
 
 
-def _canvas(height: Any, width: Any) -> np.ndarray:
+def _canvas(height: float | str, width: float | str) -> NDArray[np.int32]:
     check_size((int(height), int(width)))
     return np.zeros((int(height), int(width)), np.int32)
 
 
-def _draw_coco(image: dict[str, Any], annotations: list[dict[str, Any]]) -> np.ndarray:
+def _draw_coco(image: Json, annotations: list[Json]) -> NDArray[np.int32]:
     """COCO gives overlaps no order, so the smaller object shows."""
-    from pycocotools import mask as coco_mask
-
     labels = _canvas(image["height"], image["width"])
-    rles = []
-    for annotation in annotations:
-        shape, name = annotation.get("segmentation"), f"annotation {annotation.get('id')}"
-        if isinstance(shape, dict):
-            if tuple(shape["size"]) != labels.shape:
-                raise ValueError(
-                    f"{name} has size {shape['size']}, but its image has {list(labels.shape)}"
-                )
-            if not isinstance(shape["counts"], str) and sum(shape["counts"]) != labels.size:
-                raise ValueError(f"the counts of {name} do not cover its image")
-            rles.append(
-                shape
-                if isinstance(shape["counts"], str)
-                else coco_mask.frPyObjects(shape, *labels.shape)
-            )
-        elif shape:
-            outlines = shape if np.ndim(shape[0]) and np.size(shape[0]) > 2 else [shape]
-            # An outline of under three points has no area, and pycocotools would take it for a box.
-            polygons = [
-                _on_canvas(each, labels).ravel().tolist() for each in outlines if np.size(each) >= 6
-            ]
-            rles += (
-                [coco_mask.merge(coco_mask.frPyObjects(polygons, *labels.shape))]
-                if polygons
-                else []
-            )
-        else:
-            raise ValueError(f"{name} has no polygon or RLE: a box alone is no truth for regions")
+    rles = filter(None, (_rle_of(annotation, labels) for annotation in annotations))
     for number, rle in sorted(enumerate(rles, 1), key=lambda each: -int(coco_mask.area(each[1]))):
         left, top, width, height = coco_mask.toBbox(rle).astype(int)
         box = np.s_[top : top + height, left : left + width]
@@ -129,25 +106,48 @@ def _draw_coco(image: dict[str, Any], annotations: list[dict[str, Any]]) -> np.n
     return labels
 
 
-def _on_canvas(coordinates: Any, canvas: np.ndarray) -> np.ndarray:
-    """(x, y) points, which may overhang the image but not lie absurdly far from it."""
+def _rle_of(annotation: Json, canvas: np.ndarray) -> Json | None:
+    """An annotation's mask as compressed RLE, or None if its outlines have no area."""
+    shape, name = annotation.get("segmentation"), f"annotation {annotation.get('id')}"
+    if isinstance(shape, dict):
+        if tuple(shape["size"]) != canvas.shape:
+            raise ValueError(
+                f"{name} has size {shape['size']}, but its image has {list(canvas.shape)}"
+            )
+        if isinstance(shape["counts"], str):
+            return shape
+        if sum(shape["counts"]) != canvas.size:
+            raise ValueError(f"the counts of {name} do not cover its image")
+        return coco_mask.frPyObjects(shape, *canvas.shape)
+    if not shape:
+        raise ValueError(
+            f"{name} has no polygon or RLE: a box alone is no ground truth for regions"
+        )
+    outlines = shape if np.ndim(shape[0]) and np.size(shape[0]) > 2 else [shape]
+    # An outline of under three points has no area, and pycocotools would take it for a box.
+    polygons = [_points(each, canvas).ravel().tolist() for each in outlines if np.size(each) >= 6]
+    return coco_mask.merge(coco_mask.frPyObjects(polygons, *canvas.shape)) if polygons else None
+
+
+def _points(coordinates: ArrayLike, canvas: np.ndarray) -> NDArray[np.float64]:
+    """Checked (x, y) points."""
     points = np.array(coordinates, float).reshape(-1, 2)
-    if not (np.abs(points) <= 10 * max(canvas.shape)).all():
+    if not (np.abs(points) <= _FARTHEST_POINT * max(canvas.shape)).all():
         raise ValueError(
             f"a shape has a point that is not a number near the image: {points.tolist()[:4]}"
         )
     return points
 
 
-def _draw_labelme(data: dict[str, Any]) -> np.ndarray:
+def _draw_labelme(data: Json) -> NDArray[np.int32]:
     """As in labelme, later shapes cover earlier ones, and a label's shapes in one group are one object."""
     labels = _canvas(data["imageHeight"], data["imageWidth"])
     canvas = Image.fromarray(labels)
     draw = ImageDraw.Draw(canvas)
-    numbers: dict[Any, int] = {}
+    numbers: dict[int | tuple[str, int], int] = {}
     for index, shape in enumerate(data["shapes"]):
-        kind, points = shape.get("shape_type") or "polygon", _on_canvas(shape["points"], labels)
-        if kind in _NO_AREA:
+        kind, points = shape.get("shape_type") or "polygon", _points(shape["points"], labels)
+        if kind in _SHAPES_WITHOUT_AREA:
             continue
         key = index if shape.get("group_id") is None else (shape["label"], shape["group_id"])
         number = (
@@ -172,24 +172,24 @@ def _draw_labelme(data: dict[str, Any]) -> np.ndarray:
     return np.array(canvas)
 
 
-def annotations(labels: np.ndarray) -> list[dict[str, Any]]:
+def coco_annotations(labels: NDArray[np.integer]) -> list[Json]:
     """Each non-zero label's RLE, area and box, in one pass over the pixels."""
     height, width = labels.shape
     columns = labels.ravel(order="F")
     bounds = np.r_[0, np.flatnonzero(columns[1:] != columns[:-1]) + 1, columns.size]
-    owners = columns[bounds[:-1]]
-    order = np.argsort(owners, kind="stable")
-    ids, firsts = np.unique(owners[order], return_index=True)
+    run_labels = columns[bounds[:-1]]
+    order = np.argsort(run_labels, kind="stable")
+    ids, firsts = np.unique(run_labels[order], return_index=True)
     spans = np.split(np.column_stack([bounds[order], bounds[order + 1]]), firsts[1:])
     found = []
     for label, span in zip(ids.tolist(), spans, strict=True):
         if label:
             counts = np.diff(np.concatenate([[0], span.ravel(), [columns.size]]))
-            plain = {
+            uncompressed = {
                 "size": [height, width],
                 "counts": counts[: None if counts[-1] else -1].tolist(),
             }
-            rle = coco_mask.frPyObjects(plain, height, width)
+            rle = coco_mask.frPyObjects(uncompressed, height, width)
             found.append(
                 {
                     "label": label,

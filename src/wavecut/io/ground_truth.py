@@ -1,9 +1,10 @@
-"""Reading labels and truths as people save them."""
+"""Reading labels and ground truth as people save them."""
 
 import os
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from wavecut.core.borders import contours
@@ -16,25 +17,17 @@ from wavecut.io.matlab import read_segmentations
 
 #: The lossy kinds are here so that they get a message, and do not pass for missing.
 LABEL_SUFFIXES = (
-    ".png",
-    *TIFF_SUFFIXES,
-    ".npy",
-    ".zarr",
-    ".mat",
-    ".json",
-    ".bmp",
-    ".gif",
-    ".pgm",
-    ".webp",
-    ".jpg",
-    ".jpeg",
+    *(".png", *TIFF_SUFFIXES, ".npy", ".zarr", ".mat", ".json", ".bmp", ".gif", ".pgm"),
+    *(".webp", ".jpg", ".jpeg"),
 )
 _LOSSY_FORMATS = ("JPEG", "MPO", "HEIF", "AVIF")
 #: No colour-coded file has this many colours that change from pixel to pixel.
-_MOST_SCATTERED_COLOURS = 64
+_MOST_SCATTERED_COLORS = 64
 
 
-def read_labels(path: str | os.PathLike[str], *, image: str | None = None) -> np.ndarray:
+def read_labels(
+    path: str | os.PathLike[str], *, image: str | None = None
+) -> NDArray[np.int32 | np.int64]:
     """Read labels from PNG, TIFF, Zarr, `.npy`, BSDS `.mat`, COCO JSON or labelme JSON.
 
     Grey values and palette indices are kept. In a colour-coded file, 0 is what is transparent,
@@ -43,18 +36,27 @@ def read_labels(path: str | os.PathLike[str], *, image: str | None = None) -> np
     Parameters
     ----------
     path : str or path
+        The file, or a Zarr store's folder.
     image : str, optional
         The photo's name, if a COCO file holds more than one.
 
     Returns
     -------
     labels : integer array
-        (height, width), or (truths, height, width) for a BSDS file; every score takes either.
+        (height, width), or (annotators, height, width) for BSDS; every score takes either.
 
     Raises
     ------
     ValueError
         If the file is damaged, or was saved in a way that blends labels, such as JPEG.
+
+    Examples
+    --------
+    >>> import numpy as np, wavecut
+    >>> from PIL import Image
+    >>> Image.fromarray(np.uint8([[[0, 0, 0], [255, 0, 0], [255, 0, 0]]])).save("mask.png")
+    >>> wavecut.read_labels("mask.png").tolist()
+    [[0, 1, 1]]
     """
     path = Path(path)
     with reading(path):
@@ -79,7 +81,7 @@ def _read_tiff(path: Path) -> np.ndarray:
     from wavecut.io.tiff import read_label_tiff
 
     values = read_label_tiff(path)
-    return _read_picture(path) if values is None else _number_colours(values)
+    return _read_picture(path) if values is None else _number_colors(values)
 
 
 def _read_picture(path: Path) -> np.ndarray:
@@ -92,10 +94,10 @@ def _read_picture(path: Path) -> np.ndarray:
         if picture.mode in ("1", "L", "I", "I;16", "F") or _has_plain_palette(picture):
             labels = np.asarray(picture)
         elif ";16" in str(picture.tile):
-            return _number_colours(np.atleast_3d(np.ma.filled(read_image(path), 0)))
+            return _number_colors(np.atleast_3d(np.ma.filled(read_image(path), 0)))
         else:
             values = np.asarray(picture.convert("RGBA"))
-            labels = _number_colours(values[..., :3], hidden=values[..., 3] == 0)
+            labels = _number_colors(values[..., :3], hidden=values[..., 3] == 0)
         return upright(labels, orientation_of(picture))
 
 
@@ -106,12 +108,13 @@ def _has_plain_palette(picture: Image.Image) -> bool:
     used = np.flatnonzero(picture.histogram())
     swatches = picture.resize((len(used), 1))
     swatches.putdata(used.tolist())
-    colours = np.asarray(swatches.convert("RGBA"))[0]
-    background = (colours[:, 3] == 0) | ~colours[:, :3].any(axis=1)
+    colors = np.asarray(swatches.convert("RGBA"))[0]
+    background = (colors[:, 3] == 0) | ~colors[:, :3].any(axis=1)
     return not background.any() or bool(background[0] and used[0] == 0)
 
 
-def _number_colours(values: np.ndarray, hidden: np.ndarray | None = None) -> np.ndarray:
+def _number_colors(values: np.ndarray, hidden: np.ndarray | None = None) -> np.ndarray:
+    """A label for each colour, or the values themselves if all are grey."""
     transparent = hidden is not None and hidden.any()
     if not transparent and (values.shape[-1] < 3 or (values == values[..., :1]).all()):
         return values[..., 0]
@@ -123,7 +126,7 @@ def _number_colours(values: np.ndarray, hidden: np.ndarray | None = None) -> np.
         else max(codes == 0, codes == 2 ** (3 * bits) - 1, key=np.count_nonzero)
     )
     runs = as_labels(np.where(background, 0, codes + 1)).runs  # type: ignore[arg-type]
-    if runs.highest > _MOST_SCATTERED_COLOURS and 2 * len(runs.labels) > runs.sizes()[1:].sum():
+    if runs.highest > _MOST_SCATTERED_COLORS and 2 * len(runs.labels) > runs.sizes()[1:].sum():
         raise ValueError(
             f"its {runs.highest:,} colours change from pixel to pixel: it is a photo, not labels"
         )
@@ -134,10 +137,10 @@ def _refuse_blends(labels: np.ndarray) -> None:
     """Smoothing leaves in-between values, scattered along borders and with no inside of their own."""
     runs = as_labels(labels, name="it").runs
     sizes, pieces = runs.sizes(), runs.pieces()
-    scattered = np.bincount(
+    components = np.bincount(
         runs.labels[np.unique(pieces.labels, return_index=True)[1]], minlength=len(sizes)
     )
-    specks = (scattered >= 4) & (sizes < 4 * scattered)
+    specks = (components >= 4) & (sizes < 4 * components)
     if specks.sum() >= 3:
         inside = np.bincount(runs.paint()[~contours(labels)], minlength=len(sizes))
         blends = specks & (20 * inside <= sizes)

@@ -3,9 +3,10 @@
 import logging
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wavecut.core.axes import band_axis
 from wavecut.core.checks import check_size
@@ -13,6 +14,8 @@ from wavecut.core.pillow import deep_to_srgb, masked, orientation_of, to_array, 
 from wavecut.io.formats import is_tiff, is_zarr, open_picture, reading
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from wavecut.core.windows import LargeImage
 
 
@@ -22,12 +25,13 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 def read_image(
     path: str | os.PathLike[str], *, channel_axis: int | Literal["auto"] | None = "auto"
-) -> np.ndarray:
+) -> NDArray[np.number | np.bool]:
     """Read a JPEG, PNG, WebP, HEIC, AVIF, MPO, BMP, TIFF, Zarr or `.npy` file, upright and in sRGB.
 
     Parameters
     ----------
     path : str or path
+        The file, or a Zarr store's folder.
     channel_axis : int or None
         Only for a 3-D array in a file that does not say what its axes are: where the channels
         are, or None for a volume.
@@ -43,6 +47,14 @@ def read_image(
     ------
     ValueError
         If the file is damaged, too large, ambiguous or no image.
+
+    Examples
+    --------
+    >>> import wavecut
+    >>> from PIL import Image
+    >>> Image.new("RGB", (80, 60), "orange").save("photo.png")
+    >>> wavecut.read_image("photo.png").shape
+    (60, 80, 3)
     """
     path = Path(path)
     with reading(path):
@@ -102,13 +114,15 @@ def open_image(
     path: str | os.PathLike[str],
     *,
     channel_axis: int | Literal["auto"] | None = "auto",
-    client: Any = None,
+    client: "Client | None" = None,
 ) -> "LargeImage":
     """Open a TIFF file or a Zarr store of any size, for `superpixels` to read by windows.
 
     Parameters
     ----------
-    path, channel_axis
+    path : str or path
+        The file, or a Zarr store's folder.
+    channel_axis : int or None
         As for `read_image`.
     client : distributed.Client, optional
         A cluster to work on, whose workers see the same files. By default, threads do the work.
@@ -116,6 +130,14 @@ def open_image(
     Returns
     -------
     image : LargeImage
+        No pixel has been read yet.
+
+    Examples
+    --------
+    >>> import numpy as np, tifffile, wavecut
+    >>> tifffile.imwrite("scene.tif", np.zeros((600, 800), np.uint16), tile=(256, 256))
+    >>> wavecut.open_image("scene.tif").read(slice(0, 100), slice(0, 50)).shape
+    (100, 50, 1)
     """
     path = Path(path).absolute()
     image: LargeImage | None = None

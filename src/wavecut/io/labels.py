@@ -4,25 +4,27 @@ import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import imagecodecs
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wavecut.core.atomic import replacing
 from wavecut.core.checks import fits
 from wavecut.core.labels import label_array
 from wavecut.io.formats import TIFF_SUFFIXES, is_tiff, is_zarr
-
-if TYPE_CHECKING:
-    from wavecut.superpixel.tiled.labels import Place, TiledLabels
+from wavecut.superpixel.tiled.labels import Place, TiledLabels
 
 _MOST_IN_PNG = 2**16 - 1
 _CHUNK = 1024
 
 
 def write_labels(
-    path: str | os.PathLike[str], labels: Any, *, like: str | os.PathLike[str] | None = None
+    path: str | os.PathLike[str],
+    labels: ArrayLike | TiledLabels,
+    *,
+    like: str | os.PathLike[str] | None = None,
 ) -> None:
     """Write labels without loss, as `.png`, `.tif` or `.zarr`. The file is whole or untouched.
 
@@ -31,20 +33,27 @@ def write_labels(
     path : str or path
         A PNG holds an image with labels up to 65,535. The others hold any, and volumes.
     labels : array-like or TiledLabels
+        Non-negative integers.
     like : str or path, optional
         The file that was segmented. A GeoTIFF's georeferencing is kept in a `.tif`, and the
         coordinates of an xarray store in a `.zarr`.
+
+    Examples
+    --------
+    >>> import wavecut
+    >>> wavecut.write_labels("labels.png", [[1, 1, 2], [1, 300, 2]])
+    >>> wavecut.read_labels("labels.png").tolist()
+    [[1, 1, 2], [1, 300, 2]]
     """
     path, source = Path(path), None if like is None else Path(like)
     if path.suffix.lower() not in (".png", *TIFF_SUFFIXES, ".zarr"):
         raise ValueError(f"labels are written as .png, .tif or .zarr, not as {path.name}")
-    is_tiled = hasattr(labels, "source") and hasattr(labels, "map")
-    for image in filter(None, (source, Path(labels.source) if is_tiled else None)):
+    for image in filter(None, (source, labels.source if isinstance(labels, TiledLabels) else None)):
         if path.exists() and any(map(path.samefile, (image, *image.resolve().parents))):
             raise ValueError(f"the labels would replace their image, {image}")
-    if hasattr(labels, "to_zarr") and not fits(labels.shape):
+    if hasattr(labels, "to_zarr") and not fits(np.shape(labels)):
         raise ValueError("these Dask labels do not fit in memory: write them with their to_zarr")
-    if is_tiled and path.suffix.lower() != ".png":
+    if isinstance(labels, TiledLabels) and path.suffix.lower() != ".png":
         write_tiled(path, labels, source)
         return
     array = label_array(labels)
@@ -75,14 +84,14 @@ def write_labels(
 
 def write_tiled(
     path: Path,
-    labels: "TiledLabels",
+    labels: TiledLabels,
     like: Path | None,
-    measure: Callable[["Place", np.ndarray], Any] | None = None,
+    measure: Callable[[Place, np.ndarray], Any] | None = None,
     take: Callable[[Any], object] = lambda _: None,
 ) -> None:
     """Write a TIFF or a Zarr store by windows, and `take` the `measure` of each on the way."""
 
-    def visit(store: Callable[["Place", np.ndarray], Any]) -> Iterator[Any]:
+    def visit(store: Callable[[Place, np.ndarray], Any]) -> Iterator[Any]:
         for stored, measured in labels.map(functools.partial(_both, store, measure)):
             take(measured)
             yield stored
@@ -100,7 +109,7 @@ def write_tiled(
             write_tiles(unfinished, windows, labels.shape, dtype, _place_of(like))
 
 
-def _both(store: Any, measure: Any, place: "Place", labels: np.ndarray) -> tuple[Any, Any]:
+def _both(store: Any, measure: Any, place: Place, labels: np.ndarray) -> tuple[Any, Any]:
     labels = np.ascontiguousarray(labels)
     return store(place, labels), measure and measure(place, labels)
 
@@ -125,12 +134,13 @@ def _type_for(highest: int) -> np.dtype:
     return np.promote_types(np.min_scalar_type(highest), np.uint16)
 
 
-def suffix_for(labels: Any, like: Path) -> str:
-    """ ".zarr" for a Zarr store; ".png" if that can hold all there is to keep; or else ".tif"."""
+def suffix_for(labels: np.ndarray | TiledLabels, like: Path) -> str:
+    """`.zarr` for a Zarr store; `.png` if that can hold all there is to keep; or else `.tif`."""
     if is_zarr(like):
         return ".zarr"
-    is_whole = isinstance(labels, np.ndarray)
-    return ".png" if is_whole and _fits_png(labels.ndim, labels.max(), like) else ".tif"
+    if isinstance(labels, np.ndarray) and _fits_png(labels.ndim, labels.max(), like):
+        return ".png"
+    return ".tif"
 
 
 def _fits_png(ndim: int, highest: int, like: Path | None) -> bool:

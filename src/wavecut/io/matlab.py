@@ -1,9 +1,10 @@
-"""The `.mat` files of BSDS500: truths, segmentations and ultrametric contour maps."""
+"""The `.mat` files of BSDS500: ground truth, segmentations and ultrametric contour maps."""
 
 import os
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wavecut.core.runs import runs_of
 from wavecut.io.formats import reading
@@ -35,36 +36,61 @@ def read_segmentations(path: Path) -> np.ndarray:
 
 
 def read_hierarchy(path: str | os.PathLike[str]) -> Hierarchy:
-    """Read a BSDS500 `ucm2` file, such as gPb's, with its values as the levels."""
+    """Read a BSDS500 ultrametric contour map, such as gPb's.
+
+    Parameters
+    ----------
+    path : str or path
+        A `.mat` file that holds `ucm2`.
+
+    Returns
+    -------
+    tree : Hierarchy
+        Its levels are the map's values.
+
+    Examples
+    --------
+    >>> import numpy as np, scipy.io, wavecut
+    >>> ucm = np.zeros((3, 7))
+    >>> ucm[:, 2], ucm[:, 4] = 0.2, 0.9
+    >>> scipy.io.savemat("contours.mat", {"ucm2": ucm})
+    >>> wavecut.read_hierarchy("contours.mat").cut(threshold=0.5).tolist()
+    [[1, 1, 2]]
+    """
     from scipy import ndimage
-    from scipy.io import loadmat
     from scipy.sparse import csgraph, csr_array
 
     with reading(Path(path)):
-        ucm = np.asarray(loadmat(path)["ucm2"], float)
-        if (
-            ucm.ndim != 2
-            or not all(length % 2 and length > 1 for length in ucm.shape)
-            or not 0 <= ucm.min() <= ucm.max() <= 1
-        ):
-            raise ValueError(
-                "ucm2 must be (2 * height + 1, 2 * width + 1), with values from 0 to 1"
-            )
+        ucm = _read_ucm(Path(path))
         leaves = runs_of(ndimage.label(ucm == 0, np.ones((3, 3)))[0][1::2, 1::2], 0).pieces()
-    labels, count = leaves.paint(), leaves.highest + 1
-    one, other = (
-        np.r_[labels[:-1].ravel(), labels[:, :-1].ravel()],
-        np.r_[labels[1:].ravel(), labels[:, 1:].ravel()],
-    )
+    count = leaves.highest + 1
+    edges, levels = _weakest_contours(leaves.paint(), count, ucm)
+    graph = csr_array((levels, tuple(edges.T)), (count, count))
+    spanning = csgraph.minimum_spanning_tree(graph).tocoo()
+    order = np.argsort(spanning.data, kind="stable")
+    merges = np.column_stack([spanning.row, spanning.col])[order]
+    return Hierarchy(leaves, merges, spanning.data[order], edges, 1 - levels)
+
+
+def _read_ucm(path: Path) -> NDArray[np.float64]:
+    from scipy.io import loadmat
+
+    ucm = np.asarray(loadmat(path)["ucm2"], float)
+    is_doubled = ucm.ndim == 2 and all(length % 2 and length > 1 for length in ucm.shape)
+    if not (is_doubled and 0 <= ucm.min() <= ucm.max() <= 1):
+        raise ValueError("ucm2 must be (2 * height + 1, 2 * width + 1), with values from 0 to 1")
+    return ucm
+
+
+def _weakest_contours(
+    labels: NDArray[np.int32], count: int, ucm: NDArray[np.float64]
+) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    """Each pair of adjacent labels, and the lowest value of the map between them."""
+    one = np.r_[labels[:-1].ravel(), labels[:, :-1].ravel()]
+    other = np.r_[labels[1:].ravel(), labels[:, 1:].ravel()]
     levels = np.r_[ucm[2:-1:2, 1::2].ravel(), ucm[1::2, 2:-1:2].ravel()]
     sides = np.flatnonzero(one != other)
     sides = sides[np.argsort(levels[sides])]
     low, high = np.minimum(one, other)[sides], np.maximum(one, other)[sides]
     weakest = np.unique(low.astype(np.int64) * count + high, return_index=True)[1]
-    edges, levels = np.column_stack([low, high])[weakest], levels[sides[weakest]]
-    forest = csgraph.minimum_spanning_tree(
-        csr_array((levels, tuple(edges.T)), (count, count))
-    ).tocoo()
-    order = np.argsort(forest.data, kind="stable")
-    merges = np.column_stack([forest.row, forest.col])[order]
-    return Hierarchy(leaves, merges, forest.data[order], edges, 1 - levels)
+    return np.column_stack([low, high])[weakest], levels[sides[weakest]]

@@ -137,13 +137,13 @@ def write_coco(folder: OutputFolder, entries: list[Entry]) -> None:
 
 
 def _annotations(folder: OutputFolder, entry: Entry) -> Any:
-    from wavecut.io.annotations import annotations
+    from wavecut.io.annotations import coco_annotations
 
     kept = folder.annotations_path(entry["name"])
     if not (kept.exists() and kept.stat().st_size):
         labels = np.ma.getdata(wavecut.read_image(folder.root / entry["labels"]))
         with replacing(kept) as unfinished:
-            unfinished.write_text(json.dumps(annotations(labels)))
+            unfinished.write_text(json.dumps(coco_annotations(labels)))
     return json.loads(kept.read_bytes())
 
 
