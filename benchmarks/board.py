@@ -37,12 +37,12 @@ _COUNTS = {
 
 def row(call, name, ours, *others, score=None):
     """`others` are partial functions. With `score`, both results get it."""
-    rivals = {"wavecut": ours} | {other.func.__qualname__: other for other in others}
-    rivals = {key: lambda _, run=run: run() for key, run in rivals.items()}
+    methods = {"wavecut": ours} | {other.func.__qualname__: other for other in others}
+    methods = {key: lambda _, run=run: run() for key, run in methods.items()}
     start = time.perf_counter()
-    times, results = race(rivals, [None])
+    times, results = race(methods, [None])
     if (rounds := min(int(2 * _PATIENCE / (time.perf_counter() - start)), 200)) > 1:
-        times, _ = race(rivals, [None], rounds)
+        times, _ = race(methods, [None], rounds)
     own = times.pop("wavecut")
     peer = min(times, key=times.get, default="")
     scores = (
@@ -176,26 +176,33 @@ def _graph_rows(name, image, labels):
 
 def _score_rows(name, image, labels):
     tree = wavecut.hierarchy(image, "color", labels=labels)
-    truth, cut, scales = wavecut.segment(image, n_regions=12), tree.cut(), np.arange(1, 10) / 10
+    ground_truth, cut, scales = (
+        wavecut.segment(image, n_regions=12),
+        tree.cut(),
+        np.arange(1, 10) / 10,
+    )
     voi = their_metrics.variation_of_information
     yield row(
-        "region_scores", name, partial(metrics.region_scores, cut, truth), partial(voi, truth, cut)
+        "region_scores",
+        name,
+        partial(metrics.region_scores, cut, ground_truth),
+        partial(voi, ground_truth, cut),
     )
     yield row(
         "sweep, 9 scales",
         name,
-        partial(metrics.sweep, tree, truth, scales),
-        partial(peers.skimage_sweep, [tree.cut(threshold=each) for each in scales], truth),
+        partial(metrics.sweep, tree, ground_truth, scales),
+        partial(peers.skimage_sweep, [tree.cut(threshold=each) for each in scales], ground_truth),
     )
-    overlaps = partial(their_metrics.contingency_table, truth, labels)
+    overlaps = partial(their_metrics.contingency_table, ground_truth, labels)
     yield row(
         "superpixel_scores",
         name,
-        partial(metrics.superpixel_scores, labels, truth),
-        partial(peers.skimage_scores, labels, truth),
+        partial(metrics.superpixel_scores, labels, ground_truth),
+        partial(peers.skimage_scores, labels, ground_truth),
     )
-    yield row("object_scores", name, partial(metrics.object_scores, labels, truth), overlaps)
-    yield row("food_scores", name, partial(metrics.food_scores, labels, truth), overlaps)
+    yield row("object_scores", name, partial(metrics.object_scores, labels, ground_truth), overlaps)
+    yield row("food_scores", name, partial(metrics.food_scores, labels, ground_truth), overlaps)
     yield row(
         "explained_variation",
         name,
@@ -209,7 +216,7 @@ def _score_rows(name, image, labels):
         partial(peers.skimage_compactness, labels),
     )
     if name != "12 MP":
-        yield row("boundary_counts", name, partial(metrics.boundary_counts, cut, truth))
+        yield row("boundary_counts", name, partial(metrics.boundary_counts, cut, ground_truth))
 
 
 def _file_rows(name, image, labels):

@@ -12,9 +12,9 @@ import wavecut
 def gpu(data):
     import cupy
 
-    images, truths = bsds(data, "val")
+    images, ground_truths = bsds(data, "val")
     wide = [n for n, image in enumerate(images) if len(image) == 321]
-    batch, truths = np.stack([images[n] for n in wide]), [truths[n] for n in wide]
+    batch, ground_truths = np.stack([images[n] for n in wide]), [ground_truths[n] for n in wide]
     photo = Image.fromarray(wavecut.read_image(min((data / "large").glob("*.jpg"))))
     rows = []
     for name, given, count in [
@@ -22,17 +22,19 @@ def gpu(data):
         ("BSDS500", np.tile(batch, (8, 1, 1, 1)), 400),
     ]:
         run, held = partial(wavecut.superpixels, n_segments=count, batch=True), cupy.asarray(given)
-        rivals = {"GPU": lambda _: run(held), "CPU": lambda _: run(given)}  # noqa: B023
-        times, results = race(rivals, [None], 20)
-        for rival, (labels,) in results.items():
-            scored = name == "BSDS500" and cupy.asnumpy(labels[: len(truths)])
+        methods = {"GPU": lambda _: run(held), "CPU": lambda _: run(given)}  # noqa: B023
+        times, results = race(methods, [None], 20)
+        for method, (labels,) in results.items():
+            scored = name == "BSDS500" and cupy.asnumpy(labels[: len(ground_truths)])
             rows.append(
                 {
                     "input": f"{len(given)} x {name}",
-                    "on": rival,
-                    "ms": times[rival],
-                    "images/s": 1000 * len(given) / times[rival],
-                    "ASA": "" if scored is False else mean_scores(scored, truths, ["asa"])["asa"],
+                    "on": method,
+                    "ms": times[method],
+                    "images/s": 1000 * len(given) / times[method],
+                    "ASA": ""
+                    if scored is False
+                    else mean_scores(scored, ground_truths, ["asa"])["asa"],
                 }
             )
     table(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(), rows)

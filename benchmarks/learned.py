@@ -23,21 +23,21 @@ def food_set(data, name):
 
 def learned_speed(data):
     """On one thread."""
-    images, truths = bsds(data, "val")
-    rivals = {
+    images, ground_truths = bsds(data, "val")
+    methods = {
         "edges=True": partial(wavecut.superpixels, edges=True, threads=1),
         "skimage_slic": partial(peers.skimage_slic, count=400),
         "segment": partial(wavecut.segment, threads=1),
         "felzenszwalb": partial(felzenszwalb, scale=500, min_size=400),
     }
-    times, results = race(rivals, images)
-    scores = mean_scores(results["edges=True"], truths, ("asa", "br", "density", "specks"))
+    times, results = race(methods, images)
+    scores = mean_scores(results["edges=True"], ground_truths, ("asa", "br", "density", "specks"))
     table(
         "edges=True, BSDS500 val, K = 400",
         [scores | {"ms": times["edges=True"], "scikit-image slic ms": times["skimage_slic"]}],
     )
     large, _ = race(
-        {"segment": rivals["segment"], "superpixels": partial(wavecut.superpixels, threads=1)},
+        {"segment": methods["segment"], "superpixels": partial(wavecut.superpixels, threads=1)},
         [wavecut.read_image(data / "large/meal_12mp.jpg")],
         rounds=7,
     )
@@ -72,11 +72,11 @@ def boundaries(data):
     rows = []
     for method in METHODS:
         counts = []
-        for image, truths in zip(*bsds(data, "val"), strict=True):
+        for image, ground_truths in zip(*bsds(data, "val"), strict=True):
             tree = wavecut.hierarchy(image, method)
             counts.append(
                 metrics.boundary_counts(
-                    [tree.cut(threshold=each) for each in np.linspace(0.15, 0.7, 12)], truths
+                    [tree.cut(threshold=each) for each in np.linspace(0.15, 0.7, 12)], ground_truths
                 )
             )
         rows.append({"method": method, **metrics.boundary_summary(counts)})

@@ -89,7 +89,7 @@ def foods_speed(data):
 
 def training(data):
     """`train` on 10 crops of the nuclei, and on 20 meals."""
-    image, truth = (
+    image, ground_truth = (
         wavecut.read_image(data / "science/nuclei_uint16.tif"),
         wavecut.read_labels(data / "science/nuclei_mask.tif"),
     )
@@ -99,7 +99,7 @@ def training(data):
         for left in range(0, 512, 128)
     ][:10]
     sets = {
-        "10 nuclei crops": ([image[box] for box in boxes], [truth[box] for box in boxes]),
+        "10 nuclei crops": ([image[box] for box in boxes], [ground_truth[box] for box in boxes]),
         "20 trays": [each[:20] for each in food_set(data, "trays/val")],
     }
     rows = []

@@ -20,13 +20,13 @@ def tool(data, name):
 
 def regions(data):
     """Accuracy on BSDS500 val, and time against scikit-image's normalized cut."""
-    images, truths = bsds(data, "val")
+    images, ground_truths = bsds(data, "val")
     methods = {
         "color": "color",
         "sncut": "sncut",
         "sncut, no texture": wavecut.SNcut(texture=False),
     }
-    table("Regions, BSDS500 val", region_rows(methods, images, truths))
+    table("Regions, BSDS500 val", region_rows(methods, images, ground_truths))
     rows = []
     for method, count, inputs in (
         ("color", 400, images[::10]),
@@ -53,9 +53,9 @@ def regions(data):
 
 def published(data):
     """FMS and SLIC on BSDS500 val."""
-    images, truths = bsds(data, "val")
+    images, ground_truths = bsds(data, "val")
     delivered = {id(image): peers.skimage_slic(image, 400).max() for image in images}
-    rivals = {
+    methods = {
         "fms": partial(wavecut.fms, n_segments=250),
         "fms, texture_weight=3": partial(wavecut.fms, n_segments=250, texture_weight=3),
         "fms, ERGC's velocity": partial(wavecut.fms, n_segments=250, velocity="ergc"),
@@ -63,18 +63,18 @@ def published(data):
         "slic": lambda image: wavecut.slic(image, delivered[id(image)], compactness=20, threads=1),
         "skimage_slic": partial(peers.skimage_slic, count=400),
     }
-    times, results = race(rivals, images)
+    times, results = race(methods, images)
     keys = "count", "asa", "br", "density", "compactness"
     table(
         "The papers' superpixels, BSDS500 val, one thread",
         [
             {
                 "method": name,
-                **mean_scores(results[name], truths, keys),
+                **mean_scores(results[name], ground_truths, keys),
                 "ms": times[name],
                 "ratio": times["skimage_slic"] / times[name],
             }
-            for name in rivals
+            for name in methods
         ],
     )
 
@@ -88,10 +88,12 @@ def stripes(data):
     }
     for period in (4, 6, 7, 8, 11, 14):
         rng = np.random.default_rng(0)
-        images, truths = zip(*(generate(rng, period) for _ in range(10)), strict=True)
+        images, ground_truths = zip(*(generate(rng, period) for _ in range(10)), strict=True)
         rows.append({"period": period})
         for name, method in methods.items():
-            scores = mean_scores([method(image, 200) for image in images], truths, ("bf", "specks"))
+            scores = mean_scores(
+                [method(image, 200) for image in images], ground_truths, ("bf", "specks")
+            )
             rows[-1] |= {f"{name} {key}": value for key, value in scores.items()}
     table("Stripes", rows)
 
@@ -101,12 +103,12 @@ def scores(data):
     referee, paths = tool(data, "referee"), sorted(data.glob("bsds500/images/val/*.jpg"))[::5]
     cases = []
     for path in paths:
-        image, truths = (
+        image, ground_truths = (
             wavecut.read_image(path),
             referee.bsds_truths(data / f"bsds500/groundTruth/val/{path.stem}.mat"),
         )
         tree = wavecut.hierarchy(image, "color")
-        cases.append((image, truths, tree, tree.cut()))
+        cases.append((image, ground_truths, tree, tree.cut()))
     thresholds = np.arange(1, 100) / 100
     calls = {
         "superpixel_scores": lambda scorer, case: scorer.superpixel_scores(case[2].labels, case[1]),

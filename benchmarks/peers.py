@@ -120,14 +120,14 @@ def numpy_overlay(image, labels):
     return picture
 
 
-def skimage_sweep(cuts, truth):
-    return [metrics.variation_of_information(truth, cut) for cut in cuts]
+def skimage_sweep(cuts, ground_truth):
+    return [metrics.variation_of_information(ground_truth, cut) for cut in cuts]
 
 
-def skimage_scores(labels, truth):
+def skimage_scores(labels, ground_truth):
     """ASA and boundary recall."""
-    drawn, true = (segmentation.find_boundaries(each) for each in (labels, truth))
-    asa = metrics.contingency_table(labels, truth).max(axis=1).sum() / labels.size
+    drawn, true = (segmentation.find_boundaries(each) for each in (labels, ground_truth))
+    asa = metrics.contingency_table(labels, ground_truth).max(axis=1).sum() / labels.size
     return asa, ndimage.binary_dilation(drawn, iterations=2)[true].mean()
 
 

@@ -55,19 +55,19 @@ def kinds(data):
             "float32": image / np.float32(255),
             "8 bands": np.tile(image, 3)[..., :8].copy(),
         }
-        rivals = {name: lambda _, form=form, run=run: run(form) for name, form in forms.items()}
+        methods = {name: lambda _, form=form, run=run: run(form) for name, form in forms.items()}
         rows.append(
             {
                 "size": image.shape[:2],
-                **race(rivals | {"mask": partial(run, mask=disk)}, [image], rounds=15)[0],
+                **race(methods | {"mask": partial(run, mask=disk)}, [image], rounds=15)[0],
             }
         )
         labels = run(image)
-        rivals = {
+        methods = {
             "ms": partial(wavecut.region_graph, labels=labels),
             "Higra ms": partial(peers.higra_graph, labels=labels),
         }
-        times, _ = race(rivals, [image], rounds=5)
+        times, _ = race(methods, [image], rounds=5)
         graphs.append({"size": image.shape[:2], **times, "ratio": times["Higra ms"] / times["ms"]})
     table("Kinds of input, in ms", rows)
     table("Region graph with mean colours", graphs)

@@ -21,7 +21,7 @@ VARIANTS = {
 
 def small(data):
     """Accuracy and time on BSDS500 val at K = 400."""
-    images, truths = bsds(data, "val")
+    images, ground_truths = bsds(data, "val")
     others = (
         peers.fast_slic,
         peers.opencv_scan,
@@ -31,20 +31,20 @@ def small(data):
     )
     rows = []
     for threads, tools in ((1, others), (2, [peers.fast_slic])):
-        rivals = {"wavecut": partial(wavecut.superpixels, n_segments=400, threads=threads)}
-        rivals |= VARIANTS if threads == 1 else {}
-        rivals |= {tool.__name__: partial(tool, count=400) for tool in tools}
-        rivals["fast_slic"] = partial(peers.fast_slic, count=400, threads=threads)
-        times, results = race(rivals, images, rounds=1 if threads == 1 else 3)
+        methods = {"wavecut": partial(wavecut.superpixels, n_segments=400, threads=threads)}
+        methods |= VARIANTS if threads == 1 else {}
+        methods |= {tool.__name__: partial(tool, count=400) for tool in tools}
+        methods["fast_slic"] = partial(peers.fast_slic, count=400, threads=threads)
+        times, results = race(methods, images, rounds=1 if threads == 1 else 3)
         rows += [
             {
                 "tool": name,
                 "threads": threads,
-                **mean_scores(results[name], truths, SCORES),
+                **mean_scores(results[name], ground_truths, SCORES),
                 "ms": times[name],
                 "x wavecut": times[name] / times["wavecut"],
             }
-            for name in rivals
+            for name in methods
         ]
     table("BSDS500 val, K = 400", rows)
     _plot([row for row in rows if row["threads"] == 1])
@@ -68,25 +68,25 @@ def _plot(rows):
 
 def counts(data):
     """wavecut at the count that fast-slic delivers for each photo."""
-    images, truths = bsds(data, "val")
+    images, ground_truths = bsds(data, "val")
     rows = []
     for count in (100, 200, 600, 1200):
         delivered = {id(image): len(set(peers.fast_slic(image, count).flat)) for image in images}
-        rivals = {
+        methods = {
             "wavecut": lambda image, counts=delivered: wavecut.superpixels(
                 image, counts[id(image)], threads=1
             ),
             "fast_slic": partial(peers.fast_slic, count=count),
         }
-        times, results = race(rivals, images)
+        times, results = race(methods, images)
         rows += [
             {
                 "K": count,
                 "tool": name,
-                **mean_scores(results[name], truths, SCORES),
+                **mean_scores(results[name], ground_truths, SCORES),
                 "ms": times[name],
             }
-            for name in rivals
+            for name in methods
         ]
     table("BSDS500 val, other counts, one thread", rows)
 
@@ -97,15 +97,15 @@ def large(data):
     for path in sorted((data / "large").iterdir()):
         image = wavecut.read_image(path)
         for count, threads in ((1000, 1), (1000, 2), (2000, 1), (2000, 2)):
-            rivals = {
+            methods = {
                 "wavecut": partial(wavecut.superpixels, n_segments=count, threads=threads),
                 "fast_slic": partial(peers.fast_slic, count=count, threads=threads),
             }
-            times, results = race(rivals, [image], rounds=5)
+            times, results = race(methods, [image], rounds=5)
             explained = [
-                wavecut.metrics.explained_variation(results[name][0], image) for name in rivals
+                wavecut.metrics.explained_variation(results[name][0], image) for name in methods
             ]
-            peak = peak_bytes(rivals["wavecut"], image)
+            peak = peak_bytes(methods["wavecut"], image)
             rows.append(
                 {
                     "photo": path.stem,

@@ -119,11 +119,11 @@ def gigapixel(data):
 
 def seams(data):
     """Accuracy, and borders along the tiles' edges, on a mosaic that fits in memory."""
-    images, truths = bsds(data, "val")
+    images, ground_truths = bsds(data, "val")
     image = mosaic_of(images, (PART, PART))(0, 0, PART, PART)
     y, x = np.ogrid[:PART, :PART]
-    truth = mosaic_of([each[0] for each in truths], (PART, PART))(0, 0, PART, PART)
-    truth = truth + (y // 321 * 100 + x // 481) * 1000
+    ground_truth = mosaic_of([each[0] for each in ground_truths], (PART, PART))(0, 0, PART, PART)
+    ground_truth = ground_truth + (y // 321 * 100 + x // 481) * 1000
     rows = []
     for size in (100, 400, 2500, 40_000):
         whole = wavecut.superpixels(image, size=size)
@@ -131,7 +131,9 @@ def seams(data):
         borders = (labels[1:] != labels[:-1]).mean(axis=1) + (labels[:, 1:] != labels[:, :-1]).mean(
             axis=0
         )
-        scores = [wavecut.metrics.superpixel_scores(each, truth)["asa"] for each in (labels, whole)]
+        scores = [
+            wavecut.metrics.superpixel_scores(each, ground_truth)["asa"] for each in (labels, whole)
+        ]
         rows.append(
             {
                 "size": size,

@@ -1,4 +1,4 @@
-"""Timing rivals in turn, so that drift in the machine's speed falls on all alike."""
+"""Timing methods in turn, so that drift in the machine's speed falls on all alike."""
 
 import statistics
 import time
@@ -7,14 +7,14 @@ import tracemalloc
 import wavecut
 
 
-def race(rivals, inputs, rounds=1):
-    """Each rival's median milliseconds over `inputs`, warm, and its result for each input."""
-    times, results = {name: [] for name in rivals}, {name: [] for name in rivals}
-    for run in rivals.values():
+def race(methods, inputs, rounds=1):
+    """Each method's median milliseconds over `inputs`, warm, and its result for each input."""
+    times, results = {name: [] for name in methods}, {name: [] for name in methods}
+    for run in methods.values():
         run(inputs[0])
     for round_ in range(rounds):
         for given in inputs:
-            for name, run in rivals.items():
+            for name, run in methods.items():
                 start = time.perf_counter()
                 result = run(given)
                 times[name].append(1000 * (time.perf_counter() - start))
@@ -41,29 +41,29 @@ def table(title, rows):
 
 
 def bsds(data, split, limit=None):
-    """The photos of a BSDS500 split, and each one's truths."""
+    """The photos of a BSDS500 split, and their ground truths."""
     paths = sorted((data / "bsds500/images" / split).glob("*.jpg"))[:limit]
-    truths = data / "bsds500/groundTruth" / split
+    ground_truths = data / "bsds500/groundTruth" / split
     return (
         [wavecut.read_image(path) for path in paths],
-        [wavecut.read_labels(truths / f"{path.stem}.mat") for path in paths],
+        [wavecut.read_labels(ground_truths / f"{path.stem}.mat") for path in paths],
     )
 
 
-def mean_scores(results, truths, keys):
-    scores = list(map(wavecut.metrics.superpixel_scores, results, truths))
+def mean_scores(results, ground_truths, keys):
+    scores = list(map(wavecut.metrics.superpixel_scores, results, ground_truths))
     return {key: statistics.fmean(each[key] for each in scores) for key in keys}
 
 
-def region_rows(methods, images, truths):
+def region_rows(methods, images, ground_truths):
     """Each method's scores at their best scales, and its covering at the default one."""
-    rows, counts = [], list(map(len, truths))
+    rows, counts = [], list(map(len, ground_truths))
     for name, method in methods.items():
         sweeps = [
             wavecut.metrics.sweep(
-                wavecut.hierarchy(image, method), truth, [n / 100 for n in range(1, 100)]
+                wavecut.hierarchy(image, method), ground_truth, [n / 100 for n in range(1, 100)]
             )
-            for image, truth in zip(images, truths, strict=True)
+            for image, ground_truth in zip(images, ground_truths, strict=True)
         ]
         best = wavecut.metrics.scale_summary(sweeps, counts)
         default = wavecut.metrics.scale_summary([sweep[49:50] for sweep in sweeps], counts)

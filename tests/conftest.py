@@ -48,7 +48,7 @@ def stripes():
 
 @pytest.fixture(scope="session")
 def bsds(data, referee):
-    """BSDS500 val, as (image, truths)."""
+    """BSDS500 val, as pairs of an image and its ground truths."""
     import wavecut
 
     return [

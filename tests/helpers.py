@@ -26,29 +26,34 @@ def patches(shape, count, seed=0):
     return spatial.KDTree(points).query(np.moveaxis(np.indices(shape), 0, -1))[1] + 1
 
 
-def painted(truth, bands=3, noise=6, seed=0):
+def painted(ground_truth, bands=3, noise=6, seed=0):
     """A uint8 image with a random colour for each label."""
     rng = np.random.default_rng(seed)
-    values = rng.uniform(20, 235, (truth.max() + 1, bands))[truth]
+    values = rng.uniform(20, 235, (ground_truth.max() + 1, bands))[ground_truth]
     return (values + rng.normal(0, noise, values.shape)).clip(0, 255).astype(np.uint8)
 
 
-def asa(labels, truths):
-    return wavecut.metrics.superpixel_scores(labels, truths)["asa"]
+def asa(labels, ground_truths):
+    return wavecut.metrics.superpixel_scores(labels, ground_truths)["asa"]
 
 
 def mean_scores(method, photos):
-    scores = [wavecut.metrics.superpixel_scores(method(image), truths) for image, truths in photos]
+    scores = [
+        wavecut.metrics.superpixel_scores(method(image), ground_truths)
+        for image, ground_truths in photos
+    ]
     return {key: np.mean([each[key] for each in scores]) for key in scores[0]}
 
 
 def best_scales(method, photos):
     scales = np.arange(1, 50) / 50
     scores = [
-        wavecut.metrics.sweep(wavecut.hierarchy(image, method), truths, scales)
-        for image, truths in photos
+        wavecut.metrics.sweep(wavecut.hierarchy(image, method), ground_truths, scales)
+        for image, ground_truths in photos
     ]
-    return wavecut.metrics.scale_summary(scores, [len(truths) for _, truths in photos])
+    return wavecut.metrics.scale_summary(
+        scores, [len(ground_truths) for _, ground_truths in photos]
+    )
 
 
 def command(*arguments, status=0):

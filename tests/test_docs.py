@@ -1,6 +1,5 @@
-"""The manual's examples run. One that needs a library that is not installed is passed over."""
+"""The manual's examples run, and what it points to exists."""
 
-import importlib.util
 import re
 import runpy
 from pathlib import Path
@@ -17,18 +16,33 @@ PAGES = [page for page in MANUAL if "```python" in page.read_text()]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch, photo):
+def test_examples_run(page, tmp_path, monkeypatch, photo, require_libraries):
+    """A page's examples share their names, so they run in order."""
     monkeypatch.chdir(tmp_path)
-    if "wavecut.foods(" in page.read_text():
-        pytest.importorskip("transformers")
     Image.fromarray(photo).save("meal.jpg")
     names = {}
     for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
-        if all(
-            map(importlib.util.find_spec, re.findall(r"^(?:from|import) (\w+)", code, re.MULTILINE))
-        ):
-            exec(code, names)
+        require_libraries(code)
+        exec(code, names)
     assert "wavecut" in names
+
+
+@pytest.mark.parametrize(
+    ("ci", "outcome"), [("true", pytest.fail.Exception), ("", pytest.skip.Exception)]
+)
+def test_a_missing_library_fails_in_ci_and_skips_elsewhere(
+    ci, outcome, monkeypatch, require_libraries
+):
+    monkeypatch.setenv("CI", ci)
+    with pytest.raises((pytest.fail.Exception, pytest.skip.Exception), match="absent") as raised:
+        require_libraries("import numpy\nfrom absent.module import name")
+    assert raised.type is outcome
+
+
+def test_the_source_paths_in_the_papers_page_exist():
+    paths = re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/papers.md").read_text())
+    assert len(paths) > 10
+    assert [path for path in paths if not (ROOT / "src/wavecut" / path).exists()] == []
 
 
 def test_the_sample_script(tmp_path, monkeypatch):

@@ -20,11 +20,15 @@ def deep():
 
 def pebbles(seed):
     """Grey-blue discs that are nothing like food."""
-    rng, truth = np.random.default_rng(seed), np.zeros((180, 240), int)
+    rng, ground_truth = np.random.default_rng(seed), np.zeros((180, 240), int)
     for number, (y, x) in enumerate(rng.integers(25, (155, 215), (5, 2)), 1):
-        truth[np.hypot(*np.indices(truth.shape) - [[[y]], [[x]]]) < rng.integers(15, 26)] = number
+        ground_truth[
+            np.hypot(*np.indices(ground_truth.shape) - [[[y]], [[x]]]) < rng.integers(15, 26)
+        ] = number
     colours = np.vstack([[60, 50, 40], rng.integers((40, 80, 140), (160, 200, 255), (5, 3))])
-    return np.uint8((colours[truth] + rng.normal(0, 8, (*truth.shape, 3))).clip(0, 255)), truth
+    return np.uint8(
+        (colours[ground_truth] + rng.normal(0, 8, (*ground_truth.shape, 3))).clip(0, 255)
+    ), ground_truth
 
 
 @pytest.mark.parametrize(
@@ -79,9 +83,9 @@ def test_the_command_writes_shares_confidence_and_crops(deep, data, tmp_path):
 def test_training_learns_other_objects(deep, tmp_path):
     (tmp_path / "images").mkdir()
     for seed in range(10):
-        image, truth = pebbles(seed)
+        image, ground_truth = pebbles(seed)
         Image.fromarray(image).save(tmp_path / f"images/{seed}.png")
-        wavecut.write_labels(tmp_path / f"masks/{seed}.png", truth)
+        wavecut.write_labels(tmp_path / f"masks/{seed}.png", ground_truth)
     arguments = "train", tmp_path / "images", tmp_path / "masks", "-o", tmp_path / "pebbles.model"
     words = command(*arguments).split()
     assert float(words[words.index("after") - 1]) >= float(words[words.index("before,") - 1]) + 0.15
@@ -99,13 +103,13 @@ def test_training_learns_other_objects(deep, tmp_path):
 
 
 def test_bad_training_data_gets_a_message(deep):
-    image, truth = pebbles(0)
+    image, ground_truth = pebbles(0)
     for images, masks, message in (
-        ([image], [truth], "at least two"),
+        ([image], [ground_truth], "at least two"),
         ([image], [], "has no mask"),
-        ([], [truth], "more masks"),
-        ([image], [truth + 1], "background"),
-        ([image], [truth.T], "mask 0 has shape"),
+        ([], [ground_truth], "more masks"),
+        ([image], [ground_truth + 1], "background"),
+        ([image], [ground_truth.T], "mask 0 has shape"),
     ):
         with pytest.raises(ValueError, match=message):
             wavecut.train(images, masks)

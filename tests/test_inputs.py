@@ -93,24 +93,24 @@ def test_every_kind_of_mask_gives_the_same_labels(method, photo):
 @pytest.mark.parametrize("others", ["noise", "scene"])
 def test_a_border_in_one_band_is_found(method, bands, others):
     y, x = np.indices((128, 160))
-    truth = np.hypot(y - 61, x - 83) + 6 * np.sin(x / 5) < 45
+    ground_truth = np.hypot(y - 61, x - 83) + 6 * np.sin(x / 5) < 45
     rng = np.random.default_rng(0)
-    image = rng.normal(1000, 20, (*truth.shape, bands))
+    image = rng.normal(1000, 20, (*ground_truth.shape, bands))
     if others == "scene":
-        image += 2.0 * painted(patches(truth.shape, 4), bands, noise=0)
-    image[..., -1] += 300 * truth
+        image += 2.0 * painted(patches(ground_truth.shape, 4), bands, noise=0)
+    image[..., -1] += 300 * ground_truth
     options = {} if isinstance(method, partial) else {"n_segments": 60}
-    assert asa(method(image.astype(np.uint16), **options), truth) > 0.985
+    assert asa(method(image.astype(np.uint16), **options), ground_truth) > 0.985
 
 
 def test_rare_bright_spots_are_not_taken_for_outliers():
-    truth = np.zeros((400, 400), bool)
-    truth[100:108, 200:208] = truth[300:308, 50:58] = True
+    ground_truth = np.zeros((400, 400), bool)
+    ground_truth[100:108, 200:208] = ground_truth[300:308, 50:58] = True
     for noise in (0, 1):
         labels = wavecut.superpixels(
-            np.random.default_rng(0).normal(100, noise, truth.shape) + 50 * truth
+            np.random.default_rng(0).normal(100, noise, ground_truth.shape) + 50 * ground_truth
         )
-        assert 1 - asa(labels, truth) < truth.mean() / 4
+        assert 1 - asa(labels, ground_truth) < ground_truth.mean() / 4
 
 
 def test_the_default_count_adapts():

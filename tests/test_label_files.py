@@ -11,18 +11,22 @@ from pycocotools import mask as coco_mask
 
 import wavecut
 
-TRUTH = patches((60, 80), 6) - 1
+GROUND_TRUTH = patches((60, 80), 6) - 1
 COLOURS = np.uint8([[0, 0, 0], [200, 0, 0], [0, 180, 0], [0, 0, 160], [90, 90, 0], [0, 70, 70]])
 
 
-def assert_same_objects(labels, truth=TRUTH):
-    assert np.array_equal(labels == 0, truth == 0)
-    assert wavecut.metrics.region_scores(labels, truth)["covering"] == 1
+def assert_same_objects(labels, ground_truth=GROUND_TRUTH):
+    assert np.array_equal(labels == 0, ground_truth == 0)
+    assert wavecut.metrics.region_scores(labels, ground_truth)["covering"] == 1
 
 
 @pytest.mark.parametrize(
     ("name", "labels"),
-    [("a.png", TRUTH * 13_000), ("a.tif", TRUTH * 10**6), ("a.TIFF", patches((5, 6, 3), 4))],
+    [
+        ("a.png", GROUND_TRUTH * 13_000),
+        ("a.tif", GROUND_TRUTH * 10**6),
+        ("a.TIFF", patches((5, 6, 3), 4)),
+    ],
 )
 def test_written_labels_read_back(tmp_path, name, labels):
     wavecut.write_labels(tmp_path / name, labels)
@@ -30,7 +34,8 @@ def test_written_labels_read_back(tmp_path, name, labels):
 
 
 @pytest.mark.parametrize(
-    ("name", "labels"), [("a.png", TRUTH * 10**6), ("a.png", TRUTH[None]), ("a.jpg", TRUTH)]
+    ("name", "labels"),
+    [("a.png", GROUND_TRUTH * 10**6), ("a.png", GROUND_TRUTH[None]), ("a.jpg", GROUND_TRUTH)],
 )
 def test_a_lossy_write_is_refused(tmp_path, name, labels):
     with pytest.raises(ValueError, match=r"\.tif"):
@@ -39,7 +44,7 @@ def test_a_lossy_write_is_refused(tmp_path, name, labels):
 
 
 def paletted(order):
-    picture = Image.fromarray(np.uint8(order)[TRUTH])
+    picture = Image.fromarray(np.uint8(order)[GROUND_TRUTH])
     picture.putpalette(COLOURS[np.argsort(order)].ravel())
     return picture
 
@@ -48,30 +53,30 @@ def paletted(order):
 @pytest.mark.parametrize(
     "picture",
     [
-        Image.fromarray(np.uint8(TRUTH * 40)),
-        Image.fromarray(np.uint8(TRUTH)).convert("RGB"),
-        Image.fromarray(np.uint8(TRUTH)).convert("LA"),
-        Image.fromarray(np.uint16(TRUTH * 9000)),
-        Image.fromarray(COLOURS[TRUTH]),
-        Image.fromarray(np.where(TRUTH[..., None], COLOURS[TRUTH], np.uint8(255))),
-        Image.fromarray(np.dstack([COLOURS[TRUTH] + 9, np.uint8(255) * (TRUTH > 0)])),
-        Image.fromarray(np.dstack([COLOURS[TRUTH - 1], np.uint8(255) * (TRUTH > 0)])),
+        Image.fromarray(np.uint8(GROUND_TRUTH * 40)),
+        Image.fromarray(np.uint8(GROUND_TRUTH)).convert("RGB"),
+        Image.fromarray(np.uint8(GROUND_TRUTH)).convert("LA"),
+        Image.fromarray(np.uint16(GROUND_TRUTH * 9000)),
+        Image.fromarray(COLOURS[GROUND_TRUTH]),
+        Image.fromarray(np.where(GROUND_TRUTH[..., None], COLOURS[GROUND_TRUTH], np.uint8(255))),
+        Image.fromarray(np.dstack([COLOURS[GROUND_TRUTH] + 9, np.uint8(255) * (GROUND_TRUTH > 0)])),
+        Image.fromarray(np.dstack([COLOURS[GROUND_TRUTH - 1], np.uint8(255) * (GROUND_TRUTH > 0)])),
         paletted(range(6)),
         paletted([3, 1, 0, 2, 5, 4]),
     ],
 )
-def test_truths_as_people_save_them(tmp_path, picture, suffix):
+def test_ground_truth_as_people_save_it(tmp_path, picture, suffix):
     picture.save(tmp_path / f"a{suffix}")
     assert_same_objects(wavecut.read_labels(tmp_path / f"a{suffix}"))
 
 
 def test_palette_indices_are_kept(tmp_path):
     paletted(range(6)).save(tmp_path / "a.png")
-    assert np.array_equal(wavecut.read_labels(tmp_path / "a.png"), TRUTH)
+    assert np.array_equal(wavecut.read_labels(tmp_path / "a.png"), GROUND_TRUTH)
 
 
-def test_lossy_truths_are_refused(tmp_path):
-    picture = Image.fromarray(np.uint8(TRUTH * 40))
+def test_lossy_ground_truth_is_refused(tmp_path):
+    picture = Image.fromarray(np.uint8(GROUND_TRUTH * 40))
     picture.save(tmp_path / "jpeg.png", "JPEG")
     Image.open(tmp_path / "jpeg.png").save(tmp_path / "once_jpeg.png")
     picture.resize((173, 131), Image.Resampling.BICUBIC).save(tmp_path / "smooth.png")
@@ -89,16 +94,16 @@ def test_a_photo_is_not_taken_for_labels(tmp_path, photo):
 
 def test_label_tiffs_are_turned_and_stacked_as_images_are(tmp_path):
     tifffile.imwrite(
-        path := tmp_path / "a.tif", np.uint16(TRUTH), extratags=[(274, "H", 1, 6, True)]
+        path := tmp_path / "a.tif", np.uint16(GROUND_TRUTH), extratags=[(274, "H", 1, 6, True)]
     )
-    assert np.array_equal(wavecut.read_labels(path), np.rot90(TRUTH, -1))
+    assert np.array_equal(wavecut.read_labels(path), np.rot90(GROUND_TRUTH, -1))
     with tifffile.TiffWriter(path) as writer:
         for _ in range(5):
-            writer.write(np.uint16(TRUTH))
+            writer.write(np.uint16(GROUND_TRUTH))
     assert wavecut.read_labels(path).shape == wavecut.read_image(path).shape[:3] == (5, 60, 80)
 
 
-def test_real_truths(data, referee):
+def test_real_ground_truth(data, referee):
     path = data / "bsds500-bench/groundTruth/2018.mat"
     assert np.array_equal(wavecut.read_labels(path), referee.bsds_truths(path))
     for path in data.glob("food/canteen/masks/*"):

@@ -30,10 +30,12 @@ def test_superpixels_on_learned_edges(bsds):
 
 @pytest.mark.parametrize("shape", [(200, 260), (40, 50, 60)])
 def test_superpixels_follow_the_callers_edges(shape):
-    truth, flat = patches(shape, 7), np.zeros((*shape, 3))
-    edges = find_boundaries(truth)
+    ground_truth, flat = patches(shape, 7), np.zeros((*shape, 3))
+    edges = find_boundaries(ground_truth)
     followed = wavecut.superpixels(flat, 60, edges=edges)
-    assert 1 - asa(followed, truth) < (1 - asa(wavecut.superpixels(flat, 60), truth)) / 3
+    assert (
+        1 - asa(followed, ground_truth) < (1 - asa(wavecut.superpixels(flat, 60), ground_truth)) / 3
+    )
     assert np.array_equal(wavecut.superpixels(flat, 60, edges=edges * np.uint8(255)), followed)
 
 
@@ -44,10 +46,13 @@ def test_learned_regions_on_bsds500(bsds):
     assert best["voi_ods"] <= 1.58
     cuts = [wavecut.segment(image) for image, _ in bsds]
     scores = [
-        [metrics.region_scores(cut, truths)] for cut, (_, truths) in zip(cuts, bsds, strict=True)
+        [metrics.region_scores(cut, ground_truths)]
+        for cut, (_, ground_truths) in zip(cuts, bsds, strict=True)
     ]
     assert (
-        metrics.scale_summary(scores, [len(truths) for _, truths in bsds])["covering_ods"]
+        metrics.scale_summary(scores, [len(ground_truths) for _, ground_truths in bsds])[
+            "covering_ods"
+        ]
         >= best["covering_ods"] - 0.01
     )
     assert min(np.bincount(cut.ravel())[1:].min() / cut.size for cut in cuts) >= 0.002
@@ -66,8 +71,11 @@ def test_the_default_cut_keeps_dishes_whole(data, name):
 
 
 def test_a_large_photo_has_borders_at_full_size():
-    truth = patches((1500, 2000), 5)
-    assert metrics.region_scores(wavecut.segment(painted(truth)), truth)["covering"] > 0.995
+    ground_truth = patches((1500, 2000), 5)
+    assert (
+        metrics.region_scores(wavecut.segment(painted(ground_truth)), ground_truth)["covering"]
+        > 0.995
+    )
 
 
 def test_the_default_method_suits_the_image(photo):
@@ -84,26 +92,26 @@ def test_the_default_method_suits_the_image(photo):
             call()
 
 
-def test_merging_keeps_the_scene_true(photo):
-    """What is asked about two grown regions agrees with measuring them afresh."""
+def test_merging_keeps_the_graph_features_true(photo):
+    """The features of two merged regions agree with measuring them afresh."""
     edges, network = (
         learned_edges(Raster(photo, None, True, (1.0, 1.0)), 1),
         shipped_model("learned").network,
     )
     labels = wavecut.superpixels(photo, 40)
-    history, questions = agglomerate(
+    history, samples = agglomerate(
         features_for(runs_of(labels, 40), edges, None, None), network, 1e-9, 10_000
     )
     assert history.initial == pytest.approx(
-        network.logits(questions.features[: len(history.initial)]), abs=1e-3
+        network.logits(samples.features[: len(history.initial)]), abs=1e-3
     )
     for kept, gone in history.merges[:30]:
         labels[labels == gone] = kept
     graph = wavecut.region_graph(photo, labels)
-    asked = np.flatnonzero(questions.subjects[:, 2] == 30)
-    assert len(asked)
+    latest = np.flatnonzero(samples.subjects[:, 2] == 30)
+    assert len(latest)
     for features, (one, other, _) in zip(
-        questions.features[asked], questions.subjects[asked], strict=True
+        samples.features[latest], samples.subjects[latest], strict=True
     ):
         nodes = graph.ids.searchsorted([one, other])
         assert np.exp(features[0]) * labels.size**0.5 == pytest.approx(

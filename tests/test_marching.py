@@ -108,5 +108,5 @@ def test_a_front_goes_around_a_masked_wall():
 
 
 def test_fronts_keep_a_shape_after_very_slow_pixels():
-    truth = patches((60, 80), 30)
-    assert_partition(wavecut.fms(painted(truth), 5, color_weight=1000), 5)
+    ground_truth = patches((60, 80), 30)
+    assert_partition(wavecut.fms(painted(ground_truth), 5, color_weight=1000), 5)

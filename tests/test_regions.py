@@ -39,9 +39,11 @@ def test_accuracy_on_bsds500(bsds):
 
 @pytest.mark.parametrize(("shape", "bands"), [((200, 260), 3), ((200, 260), 8), ((40, 50, 60), 3)])
 def test_the_default_cut_finds_plain_patches(shape, bands):
-    truth = patches(shape, 6)
+    ground_truth = patches(shape, 6)
     assert (
-        wavecut.metrics.region_scores(wavecut.segment(painted(truth, bands)), truth)["covering"]
+        wavecut.metrics.region_scores(wavecut.segment(painted(ground_truth, bands)), ground_truth)[
+            "covering"
+        ]
         > 0.95
     )
 
@@ -92,9 +94,10 @@ def test_sncut_weights_follow_equations_2_to_4():
 
 
 def test_sncut_cuts_edges_that_underflow_first():
-    truth = np.indices((60, 90))[1] // 30
+    ground_truth = np.indices((60, 90))[1] // 30
     assert np.array_equal(
-        wavecut.segment(truth % 2 * np.uint8(255), wavecut.SNcut(sigma=0), n_regions=3), truth + 1
+        wavecut.segment(ground_truth % 2 * np.uint8(255), wavecut.SNcut(sigma=0), n_regions=3),
+        ground_truth + 1,
     )
 
 
@@ -126,7 +129,7 @@ def test_blur_agrees_with_scipy(photo):
     assert np.abs(gaussian_blur(photo, 0.9) - expected).max() <= 0.501
 
 
-def test_the_graph_is_red_where_alike_and_blue_where_not():
+def test_the_graph_is_red_at_high_affinity_and_blue_at_low():
     labels = np.indices((21, 63))[1] // 21 + 1
     image = np.uint8(200) * (labels == 3)
     picture = wavecut.draw_graph(

@@ -60,8 +60,8 @@ def test_a_reviewed_folder_is_ground_truth(study):
 def test_a_trained_model_keeps_its_score(photo, ellipses, released_f):
     model = wavecut.FoodModel.load(RELEASE / "model.npz")
     pytest.importorskip("transformers")
-    truth = np.zeros(photo().shape[:2], int)
+    ground_truth = np.zeros(photo().shape[:2], int)
     for label, ellipse in enumerate(ellipses, 1):
-        truth[draw.ellipse(*ellipse)] = label
+        ground_truth[draw.ellipse(*ellipse)] = label
     found = wavecut.foods(photo()[::2, ::2], model=model).labels
-    assert wavecut.metrics.food_scores(found, truth[::2, ::2])["f"] > released_f - 0.02
+    assert wavecut.metrics.food_scores(found, ground_truth[::2, ::2])["f"] > released_f - 0.02

@@ -23,8 +23,8 @@ def test_accuracy_on_bsds500(bsds):
 @pytest.mark.parametrize("method", [wavecut.superpixels, wavecut.fms, wavecut.slic])
 @pytest.mark.parametrize("shape", [(240, 320), (40, 50, 60)])
 def test_clear_borders_are_found(method, shape):
-    truth = patches(shape, 12)
-    assert asa(method(painted(truth), 200), truth) > 0.99
+    ground_truth = patches(shape, 12)
+    assert asa(method(painted(ground_truth), 200), ground_truth) > 0.99
 
 
 @pytest.mark.parametrize("method", [wavecut.superpixels, wavecut.slic])
@@ -63,12 +63,12 @@ def test_automatic_texture_follows_stripes(stripes, period, least):
 
 def test_texture_weight_finds_a_border_that_colour_hides():
     y, x = np.indices((200, 200))
-    truth = np.hypot(y - 90, x - 110) < 60
-    image = np.uint8(128 + 30 * np.sin(np.where(truth, y, x) * 1.6))
+    ground_truth = np.hypot(y - 90, x - 110) < 60
+    image = np.uint8(128 + 30 * np.sin(np.where(ground_truth, y, x) * 1.6))
     assert (
-        asa(wavecut.superpixels(image, 30, texture=10), truth)
+        asa(wavecut.superpixels(image, 30, texture=10), ground_truth)
         > 0.98
-        > asa(wavecut.superpixels(image, 30), truth)
+        > asa(wavecut.superpixels(image, 30), ground_truth)
     )
 
 
@@ -84,19 +84,25 @@ def test_fms_reaches_the_papers_figures(bsds, stripes):
 
 
 def test_fms_follows_the_callers_features():
-    truth = patches((90, 120), 5)
-    labels = wavecut.fms(np.zeros(truth.shape), 60, texture=np.eye(6)[truth], texture_weight=5)
-    assert asa(labels, truth) > 0.995 > asa(wavecut.fms(np.zeros(truth.shape), 60), truth)
+    ground_truth = patches((90, 120), 5)
+    labels = wavecut.fms(
+        np.zeros(ground_truth.shape), 60, texture=np.eye(6)[ground_truth], texture_weight=5
+    )
+    assert (
+        asa(labels, ground_truth)
+        > 0.995
+        > asa(wavecut.fms(np.zeros(ground_truth.shape), 60), ground_truth)
+    )
 
 
 def test_refinement_finds_spots_that_the_seeds_miss():
-    truth = np.zeros((300, 300), int)
+    ground_truth = np.zeros((300, 300), int)
     for number, (y, x) in enumerate(np.random.default_rng(0).integers(0, 290, (25, 2)), 1):
-        truth[y : y + 9, x : x + 9] = number
+        ground_truth[y : y + 9, x : x + 9] = number
     refined, plain = (
-        wavecut.fms(truth > 0, 200, seeding="grid", refine=each) for each in (True, False)
+        wavecut.fms(ground_truth > 0, 200, seeding="grid", refine=each) for each in (True, False)
     )
-    assert 1 - asa(refined, truth) < (1 - asa(plain, truth)) / 3
+    assert 1 - asa(refined, ground_truth) < (1 - asa(plain, ground_truth)) / 3
 
 
 def test_velocities_follow_their_equations():
@@ -133,10 +139,10 @@ def test_lab_agrees_with_scikit_image():
 
 def test_slic_is_no_less_accurate_than_scikit_images(bsds):
     ours = theirs = 0
-    for image, truths in bsds[::10]:
+    for image, ground_truths in bsds[::10]:
         labels = segmentation.slic(image, 400, 20)
-        theirs += asa(labels, truths)
-        ours += asa(wavecut.slic(image, labels.max(), compactness=20), truths)
+        theirs += asa(labels, ground_truths)
+        ours += asa(wavecut.slic(image, labels.max(), compactness=20), ground_truths)
     assert ours >= theirs
 
 

@@ -25,13 +25,13 @@ def tiled(image, *arguments, chunks=200, **options):
 
 @pytest.fixture(scope="module")
 def mosaic(bsds):
-    """Twenty BSDS500 photos and their first truths."""
-    photos = [(image, truths[0]) for image, truths in bsds if len(image) == 321][:20]
+    """Twenty BSDS500 photos and their first ground truths."""
+    photos = [(image, ground_truths[0]) for image, ground_truths in bsds if len(image) == 321][:20]
     rows = [photos[start : start + 4] for start in range(0, 20, 4)]
     image = np.vstack([np.hstack([image for image, _ in row]) for row in rows])
     return image, np.block(
         [
-            [truth + np.int32(1000 * (4 * y + x)) for x, (_, truth) in enumerate(row)]
+            [ground_truth + np.int32(1000 * (4 * y + x)) for x, (_, ground_truth) in enumerate(row)]
             for y, row in enumerate(rows)
         ]
     )
@@ -55,10 +55,10 @@ def test_the_count_is_exact_and_connected(data):
 @pytest.mark.parametrize("size", [40, 500, 5000])
 def test_tiles_are_as_accurate_and_leave_no_seams(mosaic, size, monkeypatch):
     monkeypatch.setattr(plan, "SIDE", 512)
-    image, truth = mosaic
+    image, ground_truth = mosaic
     labels, whole = tiled(image, size=size), wavecut.superpixels(image, size=size)
     assert_partition(labels, whole.max())
-    assert asa(labels, truth) > asa(whole, truth) - (0.001 if size < 5000 else 0.004)
+    assert asa(labels, ground_truth) > asa(whole, ground_truth) - (0.001 if size < 5000 else 0.004)
     for lines in (labels, labels.T):
         borders = (lines[1:] != lines[:-1]).mean(axis=1)
         assert borders[511::512].mean() < 1.2 * borders.mean()
@@ -75,7 +75,7 @@ def test_blocks_leave_no_seams():
 
 @pytest.mark.parametrize("masked", [False, True])
 def test_overlapping_windows_agree_exactly(mosaic, masked, monkeypatch):
-    """With one block, the tiles only settle, and must give what a single tile does."""
+    """With one block, the tiles only refine boundaries, and must give what a single tile does."""
     image = mosaic[0]
     mask = np.hypot(*np.indices(image.shape[:2])) > 700 if masked else None
     monkeypatch.setattr(plan, "SIDE", 256)
@@ -114,25 +114,28 @@ def test_the_labels_are_lazy(photo, dtype, passes):
 
 def test_colours_are_scaled_alike_in_every_tile():
     """Faint noise beside strong patches: a tile scaled by itself would follow the noise."""
-    truth = patches((512, 512), 40)
+    ground_truth = patches((512, 512), 40)
     image = np.hstack(
         [
-            painted(truth).astype(np.uint16) * 16,
+            painted(ground_truth).astype(np.uint16) * 16,
             np.random.default_rng(0).integers(2000, 2004, (512, 512, 3), np.uint16),
         ]
     )
     image[5, 5] = 65_535
     labels = tiled(image, size=400)
-    assert asa(labels[:, :512], truth) > 0.99
+    assert asa(labels[:, :512], ground_truth) > 0.99
     quiet = labels[:, 640:]
     assert (quiet[1:] != quiet[:-1]).mean() < 1.1 / 20 * 1.3
 
 
 def test_many_bands_are_reduced_alike():
-    truth, rng = patches((300, 400), 20), np.random.default_rng(0)
-    image = rng.normal(0, 1, (*truth.shape, 40)).astype(np.float32)
-    image[..., 7] += 4 * rng.permutation(21)[truth]
-    assert asa(tiled(image, 200), truth) > asa(wavecut.superpixels(image, 200), truth) - 0.005
+    ground_truth, rng = patches((300, 400), 20), np.random.default_rng(0)
+    image = rng.normal(0, 1, (*ground_truth.shape, 40)).astype(np.float32)
+    image[..., 7] += 4 * rng.permutation(21)[ground_truth]
+    assert (
+        asa(tiled(image, 200), ground_truth)
+        > asa(wavecut.superpixels(image, 200), ground_truth) - 0.005
+    )
 
 
 @pytest.mark.parametrize(
