@@ -104,8 +104,8 @@ def test_a_faint_image_loses_no_accuracy(collages):
 
 def test_faint_colours_show_through_noise_in_brightness():
     ground_truth = patches((240, 290), 12)
-    noise = np.random.default_rng(0).normal(0, 25, (240, 290, 1))
-    image = (painted(ground_truth, noise=0) / 16 + 120 + noise).clip(0, 255).astype(np.uint8)
+    noise = np.random.default_rng(0).normal(0, 40, (240, 290, 1))
+    image = (painted(ground_truth, noise=0) / 32 + 120 + noise).clip(0, 255).astype(np.uint8)
     assert asa(wavecut.superpixels(image, 60), ground_truth) >= 0.97
 
 
@@ -116,6 +116,14 @@ def test_roughness_parts_regions_of_one_colour():
         grain = np.random.default_rng(seed).normal(0, 2 + 30 * rough)
         scores.append(asa(wavecut.superpixels(np.uint8((128 + grain).clip(0, 255)), 30), rough))
     assert np.mean(scores) >= 0.93
+
+
+def test_an_edge_map_holds_back_the_march():
+    """Seeds leave nothing to merge, and the halfway line between them is far from the edge."""
+    columns = np.indices((60, 80))[1]
+    edges = abs(columns - 49.5) < 1
+    labels = wavecut.superpixels(np.zeros((60, 80)), seeds=[[30, 10], [30, 60]], edges=edges)
+    assert np.mean(labels == 1 + (columns >= 50)) >= 0.98
 
 
 @pytest.mark.parametrize("period", [4, 8])

@@ -147,3 +147,15 @@ def test_the_size_limit_is_ours_and_needs_only_the_header(tmp_path):
     )
     with pytest.raises(ValueError, match=r"8,100,000,000 pixels.*scale it down"):
         wavecut.read_image(path)
+
+
+def test_only_8_bit_windows_are_converted_by_a_profile(tmp_path, photo):
+    """The profile is sRGB's with its red and blue primaries exchanged."""
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    profile = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+    deep = photo * np.uint16(257)
+    for values, expected in ((photo, photo[..., ::-1]), (deep, deep)):
+        path = tmp_path / f"{values.dtype}.tif"
+        tifffile.imwrite(path, values, tile=(64, 64), iccprofile=profile)
+        window = wavecut.open_image(path).read(slice(10, 90), slice(20, 150))
+        assert np.abs(window.astype(int) - expected[10:90, 20:150]).max() <= 1

@@ -11,7 +11,7 @@ from wavecut.regions.ncut import normalized_cuts
 from wavecut.regions.sncut import edge_weights, majority_filter, pattern_histograms
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(12))
 def test_first_cut_is_the_best_along_the_exact_eigenvector(seed):
     cells = patches((60, 90), 50, seed)
     graph = wavecut.region_graph(cells, cells)

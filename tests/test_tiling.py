@@ -73,10 +73,17 @@ def test_blocks_leave_no_seams():
         assert borders[seams].mean() < 1.2 * borders[[seams - 16, seams + 16]].mean()
 
 
+def test_tiles_are_as_accurate_on_a_generated_image():
+    ground_truth = patches((600, 700), 300)
+    image = painted(ground_truth, noise=30)
+    whole = wavecut.superpixels(image, size=400)
+    assert asa(tiled(image, size=400), ground_truth) > asa(whole, ground_truth) - 0.003
+
+
 @pytest.mark.parametrize("masked", [False, True])
-def test_overlapping_windows_agree_exactly(mosaic, masked, monkeypatch):
+def test_overlapping_windows_agree_exactly(masked, monkeypatch):
     """With one block, the tiles only refine boundaries, and must give what a single tile does."""
-    image = mosaic[0]
+    image = painted(patches((1605, 1924), 500), noise=30)
     mask = np.hypot(*np.indices(image.shape[:2])) > 700 if masked else None
     monkeypatch.setattr(plan, "SIDE", 256)
     many = tiled(image, 300, mask=mask)
