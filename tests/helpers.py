@@ -4,7 +4,7 @@ from skimage import measure
 from typer.testing import CliRunner
 
 import wavecut
-from wavecut.app.cli.main import app
+from wavecut.app.cli import app
 
 
 def assert_partition(labels, count=None, mask=None):

@@ -141,7 +141,7 @@ def test_deep_regions_beat_learned_ones(bsds):
 )
 def test_a_missing_extra_or_model_gets_a_message(setup, message, tmp_path, photo):
     np.save(tmp_path / "a.npy", photo)
-    script = f"import os, sys; {setup}; from wavecut.app.cli.main import main; main()"
+    script = f"import os, sys; {setup}; from wavecut.app.cli import main; main()"
     run = subprocess.run(
         [sys.executable, "-c", script, "segment", "a.npy", "--method", "deep", "-o", "out"],
         cwd=tmp_path,

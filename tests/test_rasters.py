@@ -257,7 +257,7 @@ def test_a_dask_array_on_a_cluster(cluster, scene):
 
 
 def test_a_worker_that_cannot_see_the_files_is_refused(tmp_path, cluster):
-    from wavecut.app.batch.cluster import check_workers, connect
+    from wavecut.app.batch.run import check_workers, connect
 
     with connect(cluster.scheduler_address) as client, pytest.raises(OSError, match="cannot see"):
         check_workers(client, [tmp_path / "elsewhere"])

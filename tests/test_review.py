@@ -15,9 +15,9 @@ from playwright.sync_api import expect, sync_playwright
 import wavecut
 from wavecut.app.batch import corrections
 from wavecut.app.batch.folder import reopen_output
-from wavecut.app.batch.run import training_pairs
-from wavecut.app.review.server import create_app
+from wavecut.app.review import create_app
 from wavecut.app.review.session import Session
+from wavecut.app.scores import training_pairs
 
 QUARTERS = np.int32([[1, 2], [3, 4]]).repeat(120, 0).repeat(160, 1)
 
@@ -46,10 +46,10 @@ def labels_of(out):
 
 
 def merge_first_two(client, names):
-    sheet = client.get("/photos/0").json
+    editor = client.get("/photos/0").json
     edit = {
-        "token": sheet["token"],
-        "owners": [max(item, 2) for item in sheet["owners"]],
+        "token": editor["token"],
+        "owners": [max(item, 2) for item in editor["owners"]],
         "names": names,
     }
     assert client.put("/photos/0", json=edit).status_code == 200
@@ -83,7 +83,7 @@ def test_an_edit_shows_everywhere_and_outlasts_reruns(out):
 
 def test_an_edit_is_whole_after_a_stop_in_mid_save(out):
     digest = json.loads((out / "manifest.json").read_text())["photos"][0]["sha256"]
-    corrections.save(out, digest, corrections.Correction(QUARTERS % 2, ["left"]))
+    corrections.save(out, digest, QUARTERS % 2, ["left"])
     with client_for(out):
         assert np.array_equal(labels_of(out), QUARTERS % 2)
         assert "left" in (out / "regions.csv").read_text()
@@ -121,7 +121,7 @@ def test_other_origins_hosts_files_and_bad_edits_are_refused(out):
         ):
             assert client.get("/photos/0", headers=headers).status_code in (400, 403)
             assert client.put("/photos/0", json=edit, headers=headers).status_code in (400, 403)
-        for path in ("/photos/2", "/static/../desk.py", "/manifest.json"):
+        for path in ("/photos/2", "/static/../session.py", "/manifest.json"):
             assert client.get(path).status_code == 404
         for change, status in (
             ({"token": "old"}, 409),

@@ -1,3 +1,3 @@
-from wavecut.app.cli.main import main
+from wavecut.app.cli import main
 
 main()

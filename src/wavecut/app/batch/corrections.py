@@ -7,21 +7,16 @@ hash, so it follows a photo that is renamed, and never lands on one that has cha
 import hashlib
 import json
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
+from wavecut.app.batch.settings import Result
 from wavecut.core.atomic import replacing
 from wavecut.core.runs import split_into_runs
 from wavecut.io.formats import reading
 
 FORMAT = 1
 FOLDER = "corrections"
-
-
-class Correction(NamedTuple):
-    labels: np.ndarray
-    names: list[str]  #: one for each of the labels 1, 2, 3...
 
 
 def photo_hash(digest: str) -> str:
@@ -39,17 +34,17 @@ def revision(root: Path, digest: str) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path.exists() else ""
 
 
-def save(root: Path, digest: str, correction: Correction) -> None:
-    """As runs of pixels in row order, which are small and quick to write."""
-    bounds, _, values = split_into_runs(correction.labels)
+def save(root: Path, digest: str, labels: np.ndarray, names: list[str]) -> None:
+    """As runs of pixels in row order, which are small and quick to write. Labels 1, 2, 3... have `names`."""
+    bounds, _, values = split_into_runs(labels)
     with replacing(_path(root, digest), durable=True) as unfinished, unfinished.open("wb") as file:
         np.savez_compressed(
             file,
             format=FORMAT,
-            shape=correction.labels.shape,
+            shape=labels.shape,
             values=values,
             lengths=np.diff(bounds).astype(np.int64),
-            names=json.dumps(correction.names),
+            names=json.dumps(names),
         )
 
 
@@ -57,7 +52,8 @@ def remove(root: Path, digest: str) -> None:
     _path(root, digest).unlink(missing_ok=True)
 
 
-def load(root: Path, digest: str, shape: tuple[int, ...]) -> Correction:
+def load(root: Path, digest: str, shape: tuple[int, ...]) -> Result:
+    """What a person has saved, with full confidence."""
     path = _path(root, digest)
     with reading(path), np.load(path) as arrays:
         if arrays["format"] > FORMAT:
@@ -65,4 +61,5 @@ def load(root: Path, digest: str, shape: tuple[int, ...]) -> Correction:
         if tuple(arrays["shape"]) != shape or arrays["lengths"].sum() != np.prod(shape):
             raise ValueError(f"it does not fit an image of shape {shape}")
         labels = arrays["values"].repeat(arrays["lengths"]).reshape(shape)
-        return Correction(labels, json.loads(arrays["names"].item()))
+        names = json.loads(arrays["names"].item())
+        return Result(labels, [1.0] * len(names), names)

@@ -9,22 +9,26 @@ import hashlib
 import itertools
 import json
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import filelock
 
 import wavecut
-from wavecut.app.batch.photos import MARKER, RESULT_FOLDERS, Photo
-from wavecut.core.atomic import UNFINISHED, remove, replacing
+from wavecut.app.batch import corrections, table
+from wavecut.app.batch.outputs import (
+    PHOTO_WRITERS,
+    SUMMARY_WRITERS,
+    Segmented,
+    text_file,
+    write_json,
+)
+from wavecut.app.batch.photos import MARKER, Photo, Source, is_output
+from wavecut.app.batch.settings import Keywords, Settings, from_manifest
+from wavecut.core.atomic import UNFINISHED, remove
 
 FORMAT = 1
-#: The table's cells for some regions, in four lists: plane, depth, means and map.
-Rows = list[list[str]]
-
-_SUMMARIES = ("manifest.json", "regions.csv", "coco.json")
 
 
 class Item(TypedDict):
@@ -50,91 +54,117 @@ class Entry(TypedDict):
     items: list[Item]
     labels: str
     others: list[str]
+    columns: list[str]  #: of its rows in `regions.csv`
 
 
-def write_json_list(path: Path, head: dict[str, Any], **lists: Iterable[Any]) -> None:
-    """Write an object whose long lists go out an item a line, and are never whole in memory."""
-    with replacing(path) as unfinished, unfinished.open("w") as file:
-        file.write(json.dumps(head).removesuffix("}"))
-        for key, items in lists.items():
-            file.write(f',\n"{key}": [')
-            file.writelines(
-                f"{',' if index else ''}\n{json.dumps(item)}" for index, item in enumerate(items)
-            )
-            file.write("\n]")
-        file.write("}\n")
+class Manifest(TypedDict):
+    format: int
+    wavecut: str
+    settings: Keywords
+    complete: bool
+    photos: list[Entry]
 
 
-def read_manifest(root: Path) -> dict[str, Any]:
-    """The manifest of an output folder."""
+def read_manifest(root: Path, finished: bool = False) -> Manifest:
+    """The manifest of an output folder, whose run may have to be `finished`."""
     path = root / "manifest.json"
     try:
-        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        manifest: Manifest = json.loads(path.read_bytes())
         newer = manifest["format"] > FORMAT
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is damaged, or is not wavecut's") from error
     if newer:
         raise ValueError(f"{root} was written by a newer wavecut: upgrade to open it")
+    if finished and not manifest["complete"]:
+        raise ValueError(f"the run that writes {root} has not finished: run it again first")
     return manifest
 
 
+def checked_labels(root: Path) -> dict[str, Source]:
+    """The labels of an output folder that a person has checked, by their photo's SHA-256."""
+    return {
+        corrections.photo_hash(entry["sha256"]): Source(root / entry["labels"])
+        for entry in read_manifest(root)["photos"]
+        if entry["correction"]
+    }
+
+
 class OutputFolder:
-    """Use it through `open_output`."""
+    """Write to it only within `claim_output` or `reopen_output`."""
 
-    def __init__(
-        self, root: Path, settings: dict[str, Any], version: str = wavecut.__version__
-    ) -> None:
+    def __init__(self, root: Path, settings: Settings, version: str, coco: bool = False) -> None:
         self.root, self.settings, self._version = root, settings, version
-        self._records = root / MARKER
+        self.coco = coco or (root / "coco.json").exists()
 
-    def _record_path(self, name: str) -> Path:
-        return self._records / f"{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}.jsonl"
+    def record_path(self, name: str) -> Path:
+        """A photo's record has its entry on the first line, and a block of its table on each other."""
+        return self.root / MARKER / f"{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}.jsonl"
 
     def _files(self, entry: Entry) -> list[Path]:
         return [self.root / name for name in (entry["labels"], *entry["others"])]
 
     def entries(self) -> list[Entry]:
         """The photos that are done, by name."""
-        found = filter(None, map(_read_entry, self._records.glob("*.jsonl")))
+        found = filter(None, map(_read_entry, (self.root / MARKER).glob("*.jsonl")))
         return sorted(found, key=lambda entry: entry["name"])
 
     def entry(self, name: str) -> Entry | None:
-        return _read_entry(self._record_path(name))
+        return _read_entry(self.record_path(name))
 
-    def rows(self, name: str) -> Iterator[Rows]:
-        """What `record` was given for the table of regions."""
-        with self._record_path(name).open() as file:
-            yield from map(json.loads, itertools.islice(file, 1, None))
+    def blocks(self, entry: Entry) -> Iterator[table.Block]:
+        """A photo's rows of the table."""
+        with self.record_path(entry["name"]).open() as file:
+            for block in map(json.loads, itertools.islice(file, 1, None)):
+                yield (
+                    block
+                    if isinstance(block, dict)
+                    else table.released_block(block, entry["columns"])
+                )
 
-    def record(self, entry: Entry, rows: Iterable[Rows]) -> None:
+    def record(self, entry: Entry, blocks: Iterable[table.Block]) -> None:
         """Mark a photo as done."""
-        with (
-            replacing(self._record_path(entry["name"])) as unfinished,
-            unfinished.open("w") as file,
-        ):
-            file.writelines(f"{json.dumps(line)}\n" for line in itertools.chain([entry], rows))
+        with text_file(self.record_path(entry["name"])) as file:
+            file.writelines(f"{json.dumps(line)}\n" for line in itertools.chain([entry], blocks))
 
-    def replace(self, entry: Entry, rows: Iterable[Rows]) -> None:
-        """Mark a photo as done anew, and remove those of its earlier files that it no longer has."""
-        old = self.entry(entry["name"])
+    def save(self, photo: Photo, digest: str, revision: str, segmented: Segmented) -> None:
+        """Write a photo's files, remove those that it no longer has, and then record it."""
+        labels, *others = (
+            path.relative_to(self.root).as_posix()
+            for name, write in PHOTO_WRITERS.items()
+            for path in write(self.root / name / photo.name, segmented)
+        )
+        result, columns = segmented.result, segmented.table
+        areas, names = columns["area"].values, result.names or itertools.repeat("")
+        items = zip(names, result.confidence or [], (areas / areas.sum()), strict=False)
+        entry = Entry(
+            name=photo.name,
+            image=photo.title,
+            path=str(photo.path),
+            sha256=digest,
+            correction=revision,
+            shape=list(result.labels.shape),
+            bands=sum(name.startswith("mean_") for name in columns),
+            mapped=segmented.transform is not None,
+            regions=len(areas),
+            items=[
+                Item(name=name, confidence=round(sure, 4), share=float(share))
+                for name, sure, share in items
+            ],
+            labels=labels,
+            others=others,
+            columns=list(columns),
+        )
+        old = self.entry(photo.name)
         for path in set(self._files(old) if old else ()) - set(self._files(entry)):
             remove(path)
-        self.annotations_path(entry["name"]).unlink(missing_ok=True)
-        self.record(entry, rows)
+        remove(self.record_path(photo.name).with_suffix(".coco"))
+        self.record(entry, table.blocks(columns))
 
     def sweep(self) -> None:
         """Remove the unfinished files of processes that were killed."""
-        below = (
-            path
-            for name in (*RESULT_FOLDERS, MARKER)
-            for path in (self.root / name).rglob(UNFINISHED)
-        )
-        for unfinished in (*below, *self.root.glob(UNFINISHED)):
+        below = [(self.root / name).rglob(UNFINISHED) for name in (*PHOTO_WRITERS, MARKER)]
+        for unfinished in list(itertools.chain(*below, self.root.glob(UNFINISHED))):
             remove(unfinished)
-
-    def annotations_path(self, name: str) -> Path:
-        """Where a photo's part of `coco.json` is kept, so that one edit need not redo them all."""
-        return self._record_path(name).with_suffix(".coco")
 
     def is_whole(self, entry: Entry) -> bool:
         """Whether a photo's files are still there; a power cut may leave one empty."""
@@ -143,85 +173,87 @@ class OutputFolder:
 
     def forget(self, entry: Entry) -> None:
         """Remove a photo's results. Its record goes last: without its files it counts for nothing."""
-        name = entry["name"]
-        for path in (*self._files(entry), self.annotations_path(name), self._record_path(name)):
+        record = self.record_path(entry["name"])
+        for path in (*self._files(entry), record.with_suffix(".coco"), record):
             remove(path)
 
     def forget_renamed(self) -> None:
         """Remove the results of a photo that is gone, if the same photo has others now."""
         entries = self.entries()
-        gone = [entry for entry in entries if not Path(entry["path"]).exists()]
-        present = Counter(entry["sha256"] for entry in entries) - Counter(
-            entry["sha256"] for entry in gone
-        )
-        for entry in gone:
-            if present[entry["sha256"]]:
+        present = {entry["sha256"] for entry in entries if Path(entry["path"]).exists()}
+        for entry in entries:
+            if entry["sha256"] in present and not Path(entry["path"]).exists():
                 self.forget(entry)
+
+    def write_summaries(self) -> int:
+        """Write the tables and then the manifest, and return the number of photos in them."""
+        entries = self.entries()
+        for name, write in SUMMARY_WRITERS.items():
+            write(self.root / name, self, entries)
+        self.write_manifest(entries, complete=True)
+        return len(entries)
 
     def write_manifest(self, entries: Iterable[Entry], complete: bool) -> None:
         head = {
             "format": FORMAT,
             "wavecut": self._version,
-            "settings": self.settings,
-            "complete": complete,
+            "settings": self.settings.for_manifest(),
         }
-        write_json_list(self.root / "manifest.json", head, photos=entries)
+        write_json(self.root / "manifest.json", head | {"complete": complete}, photos=entries)
 
 
 def _read_entry(path: Path) -> Entry | None:
     try:
         with path.open() as file:
-            return json.loads(file.readline())
+            entry: Entry = json.loads(file.readline())
     except (FileNotFoundError, json.JSONDecodeError):
         return None
+    if "columns" not in entry:
+        entry["columns"] = table.released_columns(
+            len(entry["shape"]), entry["bands"], entry["mapped"]
+        )
+    return entry
 
 
 @contextlib.contextmanager
-def open_output(
-    root: Path,
-    settings: dict[str, Any],
-    photos: list[Photo],
-    overwrite: bool,
-    rehearse: Callable[[], None],
-) -> Iterator[OutputFolder]:
+def claim_output(
+    folder: OutputFolder, photos: list[Photo], overwrite: bool, dry_run: Callable[[], None]
+) -> Iterator[None]:
     """Claim a folder for one run, refusing whatever would lose a file or mix results.
 
-    `rehearse` is called before results are overwritten, and raises if the run could not succeed.
+    `dry_run` is called before results are overwritten, and raises if the run could not succeed.
     """
-    _check_ownership(root, photos)
+    _check_ownership(root := folder.root, photos)
     (root / MARKER).mkdir(parents=True, exist_ok=True)
-    folder = OutputFolder(root, settings)
     with _locked(root):
         entries = folder.entries()
-        conflict = _conflict(root, settings) if entries else ""
+        conflict = _conflict(root, folder.settings) if entries else ""
         if conflict and not overwrite:
             advice = "choose another output folder, or add --overwrite to replace them all"
             raise ValueError(f"{root} holds results {conflict}: {advice}")
         # A run with --overwrite that was stopped goes on like any other.
         afresh = bool(entries) and overwrite and bool(conflict or read_manifest(root)["complete"])
         if afresh:
-            rehearse()
+            dry_run()
         # The tables go first, so that they never describe results that have been replaced.
-        for summary in ("regions.csv", "coco.json"):
+        for summary in SUMMARY_WRITERS:
             (root / summary).unlink(missing_ok=True)
         for entry in entries:
             if afresh or not (root / entry["labels"]).exists():
                 folder.forget(entry)
         folder.sweep()
         folder.write_manifest([], complete=False)
-        yield folder
+        yield
 
 
 @contextlib.contextmanager
 def reopen_output(root: Path) -> Iterator[OutputFolder]:
     """Claim a folder that a run has finished, to edit it."""
-    if not (root / MARKER).is_dir():
+    if not is_output(root):
         raise ValueError(f"{root} is not an output folder of wavecut")
     with _locked(root):
-        manifest = read_manifest(root)
-        if not manifest["complete"]:
-            raise ValueError(f"the run that writes {root} has not finished: run it again first")
-        yield OutputFolder(root, manifest["settings"], manifest["wavecut"])
+        manifest = read_manifest(root, finished=True)
+        yield OutputFolder(root, from_manifest(manifest["settings"]), manifest["wavecut"])
 
 
 @contextlib.contextmanager
@@ -237,35 +269,31 @@ def _locked(root: Path) -> Iterator[None]:
 def _check_ownership(root: Path, photos: list[Photo]) -> None:
     if root.exists() and not root.is_dir():
         raise ValueError(f"the output {root} is a file, not a folder")
-    real, results = root.resolve(), [(root / name).resolve() for name in RESULT_FOLDERS]
+    advice = "choose another output folder"
+    real, results = root.resolve(), [(root / name).resolve() for name in PHOTO_WRITERS]
     for photo in photos:
         if real.is_relative_to(path := photo.path.resolve()):
-            raise ValueError(f"the output lies in {photo.path}: choose another output folder")
+            raise ValueError(f"the output lies in {photo.path}: {advice}")
         if any(path.is_relative_to(folder) for folder in results):
-            raise ValueError(
-                f"{photo.path} lies where results would be written: choose another output folder"
-            )
-    if not (root / MARKER).is_dir():
-        for name in (*RESULT_FOLDERS, *_SUMMARIES):
+            raise ValueError(f"{photo.path} lies where results would be written: {advice}")
+    if not is_output(root):
+        for name in (*PHOTO_WRITERS, *SUMMARY_WRITERS, "manifest.json"):
             if (root / name).exists():
-                raise ValueError(
-                    f"{root / name} exists, and wavecut did not make it: choose another output folder"
-                )
+                raise ValueError(f"{root / name} exists, and wavecut did not make it: {advice}")
 
 
-def _conflict(root: Path, settings: dict[str, Any]) -> str:
+def _conflict(root: Path, settings: Settings) -> str:
     """Why the folder's results cannot be added to; empty if they can."""
     if not (root / "manifest.json").exists():
         return "without the manifest that has their settings"
     manifest = read_manifest(root)
     old = {"wavecut": manifest["wavecut"], **manifest["settings"]}
-    new = {"wavecut": wavecut.__version__, **json.loads(json.dumps(settings))}
+    new = {"wavecut": wavecut.__version__, **settings.for_manifest()}
     changed = [key for key in old | new if old.get(key, ...) != new.get(key, ...)]
     changes = [
         f"{key} was {old.get(key, 'not given')}, is {new.get(key, 'not given')}"
         for key in changed
         if key != "model_sha256"
     ]
-    return (
-        f"from other settings ({'; '.join(changes) or 'the model has changed'})" if changed else ""
-    )
+    reasons = "; ".join(changes) or "the model has changed"
+    return f"from other settings ({reasons})" if changed else ""

@@ -5,79 +5,72 @@ from __future__ import annotations
 import functools
 import math
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 import wavecut
-from wavecut.app.batch.table import Measures
+from wavecut.app.batch.settings import Multiscale, Settings
+from wavecut.app.batch.table import Table, add_tile, measure
 from wavecut.core.checks import fits
 from wavecut.io.formats import is_tiff, is_zarr
 from wavecut.io.labels import write_tiled
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 #: A smaller raster is read whole, which is faster.
 LEAST_PIXELS = 2**24
-#: With any other setting, a raster is read whole if it can be.
-_TILED_SETTINGS = {
-    "function",
-    "n_segments",
-    "size",
-    "compactness",
-    "color",
-    "value_range",
-    "channel_axis",
-    "mask",
-}
 _PREVIEW_SIDE = 4096
 #: In a preview, narrower superpixels would be all border.
 _LEAST_SHOWN_WIDTH = 12
 
 
 def open_large(
-    path: Path, settings: dict[str, Any], client: Any = None
+    path: Path, settings: Settings, client: Client | None = None
 ) -> wavecut.LargeImage | None:
     """The raster, if it is to be worked on by windows. A fault is left for `read_image` to name."""
     try:
-        if settings["function"] != "superpixels" or not (is_zarr(path) or is_tiff(path)):
+        if not isinstance(settings, Multiscale) or not (is_zarr(path) or is_tiff(path)):
             return None
-        image = wavecut.open_image(
-            path, channel_axis=settings.get("channel_axis", "auto"), client=client
-        )
+        image = wavecut.open_image(path, channel_axis=settings.channel_axis, client=client)
     except (ValueError, OSError):
         return None
     height, width, bands = image.shape
     is_tiled = is_zarr(path) or image.chunks[1] < width
-    suits = is_tiled and height * width > LEAST_PIXELS and settings.keys() <= _TILED_SETTINGS
+    needs_whole = settings.given().keys() & {"texture", "edges", "spacing", "device"}
+    suits = is_tiled and height * width > LEAST_PIXELS and not needs_whole
     return image if suits or not fits((height, width), bands) else None
 
 
 class _Part(NamedTuple):
     """What one tile adds to the table and the preview."""
 
-    measures: Measures
-    corner: tuple[int, ...]
+    table: Table
+    place: tuple[slice, ...]  #: in the preview
     pixels: np.ndarray
     labels: np.ndarray
 
 
 def write_and_measure(
-    image: wavecut.LargeImage, labels: wavecut.TiledLabels, path: Path, like: Path
-) -> tuple[Measures, np.ndarray]:
-    """Write the labels, and give their measures and an overlay, all from one pass."""
+    image: wavecut.LargeImage,
+    labels: wavecut.TiledLabels,
+    path: Path,
+    like: Path,
+    transform: np.ndarray | None,
+) -> tuple[Table, np.ndarray]:
+    """Write the labels, and give their table and an overlay, all from one pass."""
     view = _view(labels.shape, labels.count)
     shape = [len(span) for span in view]
     pixels = np.ma.masked_all((*shape, min(image.shape[2], 3)), image.dtype)
     shown = np.zeros(shape, np.int32)
-    whole = Measures.empty(labels.count, labels.shape, image.shape[2])
+    whole: Table = {}
 
     def take(part: _Part) -> None:
-        whole.add(part.measures)
-        place = tuple(
-            slice(n, n + length) for n, length in zip(part.corner, part.labels.shape, strict=True)
-        )
-        pixels[place], shown[place] = part.pixels, part.labels
+        add_tile(whole, part.table, labels.count)
+        pixels[part.place], shown[part.place] = part.pixels, part.labels
 
-    write_tiled(path, labels, like, functools.partial(_measure, image, view), take)
+    write_tiled(path, labels, like, functools.partial(_measure, image, transform, view), take)
     return whole, wavecut.overlay(pixels, shown, channel_axis=2)
 
 
@@ -93,19 +86,16 @@ def _view(shape: tuple[int, ...], count: int) -> list[range]:
 
 
 def _measure(
-    image: wavecut.LargeImage, view: list[range], place: tuple[slice, slice], labels: np.ndarray
+    image: wavecut.LargeImage,
+    transform: np.ndarray | None,
+    view: list[range],
+    place: tuple[slice, slice],
+    labels: np.ndarray,
 ) -> _Part:
     values, corner = image.read(*place), [span.start for span in place]
-    measures = Measures.of(wavecut.region_graph(values, labels, channel_axis=2), corner)
-    inside = [
-        np.searchsorted(span, (own.start, own.stop)) for span, own in zip(view, place, strict=True)
-    ]
-    picks = np.ix_(
-        *(
-            np.array(span[a:b], int) - start
-            for span, (a, b), start in zip(view, inside, corner, strict=True)
-        )
-    )
-    return _Part(
-        measures, tuple(first for first, _ in inside), values[picks][..., :3], labels[picks]
-    )
+    inside, picks = [], []
+    for span, own in zip(view, place, strict=True):
+        inside.append(slice(*np.searchsorted(span, (own.start, own.stop))))
+        picks.append(np.array(span[inside[-1]], int) - own.start)
+    table, grid = measure(values, labels, image.shape[:2], transform, corner), np.ix_(*picks)
+    return _Part(table, tuple(inside), values[grid][..., :3], labels[grid])

@@ -1,93 +1,160 @@
-"""A photo's result, and the files that are made of it."""
+"""The writer of each output of a batch. A new output is a function here, and a line at the end."""
 
+from __future__ import annotations
+
+import contextlib
+import csv
 import itertools
 import json
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 from PIL import Image
 
 import wavecut
-from wavecut.app.batch.folder import Entry, Item, OutputFolder, write_json_list
 from wavecut.app.batch.large import write_and_measure
-from wavecut.app.batch.photos import Photo
-from wavecut.app.batch.table import (
-    Measures,
-    _write_regions,
-    region_rows,
-)
+from wavecut.app.batch.settings import Foods, Result, Settings
+from wavecut.app.batch.table import Table, header, measure
 from wavecut.core.atomic import replacing
 from wavecut.core.checks import fits
-from wavecut.io.images import transform_of
 from wavecut.io.labels import suffix_for
+
+if TYPE_CHECKING:
+    from wavecut.app.batch.folder import Entry, OutputFolder
 
 _LONGEST_JPEG = 65_500
 
 
-class Result(NamedTuple):
-    image: Any  #: an array, or a `LargeImage`
-    labels: Any  #: an array, or `TiledLabels`
-    extras: dict[str, np.ndarray]  #: by their file's path in the output folder
-    confidence: list[float] | None = None
-    names: list[str] | None = None
+@dataclass
+class Segmented:
+    """A photo with its result, as the writers take it."""
+
+    path: Path
+    image: np.ndarray | wavecut.LargeImage
+    transform: np.ndarray | None
+    result: Result
+    settings: Settings
+    # `write_labels` sets these for the other writers, since a large raster is read only once.
+    table: Table = field(init=False)
+    overlay: np.ndarray = field(init=False)
 
 
-def save_result(
-    photo: Photo, digest: str, revision: str, result: Result, folder: OutputFolder
-) -> None:
-    """Write the files, and then the record."""
-    image, labels, extras, confidence, names = result
-    file_name = f"labels/{photo.name}{suffix_for(labels, photo.path)}"
+def write_labels(stem: Path, photo: Segmented) -> Iterator[Path]:
+    image, labels = photo.image, photo.result.labels
+    path = Path(f"{stem}{suffix_for(labels, photo.path)}")
     if isinstance(labels, np.ndarray):
-        graph = Measures.of(wavecut.region_graph(image, labels, channel_axis=image.ndim - 1))
-        overlay = preview(image, labels)
-        wavecut.write_labels(folder.root / file_name, labels, like=photo.path)
+        assert isinstance(image, np.ndarray)
+        photo.table = measure(image, labels, labels.shape, photo.transform)
+        photo.overlay = preview(image, labels)
+        wavecut.write_labels(path, labels, like=photo.path)
     else:
-        graph, overlay = write_and_measure(image, labels, folder.root / file_name, photo.path)
-    pictures = {f"overlays/{photo.name}.jpg": overlay, **extras}
-    if folder.settings.get("crops"):
-        pictures |= _crops(photo, result, graph)
-    items = [
-        Item(name=names[index] if names else "", confidence=round(sure, 4), share=float(share))
-        for index, (sure, share) in enumerate(
-            zip(confidence or [], graph.areas / graph.areas.sum(), strict=False)
+        assert not isinstance(image, np.ndarray)
+        photo.table, photo.overlay = write_and_measure(
+            image, labels, path, photo.path, photo.transform
         )
-    ]
-    transform = transform_of(photo.path)
-    entry = Entry(
-        name=photo.name,
-        image=photo.title,
-        path=str(photo.path),
-        sha256=digest,
-        correction=revision,
-        shape=list(labels.shape),
-        bands=graph.means.shape[1],
-        mapped=transform is not None,
-        regions=len(graph.ids),
-        items=items,
-        labels=file_name,
-        others=list(pictures),
-    )
-    for name, array in pictures.items():
-        with replacing(folder.root / name) as unfinished, unfinished.open("wb") as file:
-            if name.endswith(".npy"):
-                np.save(file, array)
-            else:
-                kind = "PNG" if name.endswith(".png") else "JPEG"
-                Image.fromarray(array).save(file, kind, quality=88, compress_level=1)
-    folder.replace(entry, region_rows(graph, labels.shape, transform))
+    yield path
 
 
-def _crops(photo: Photo, result: Result, graph: Measures) -> dict[str, np.ndarray]:
+def write_overlay(stem: Path, photo: Segmented) -> Iterator[Path]:
+    yield _write_picture(Path(f"{stem}.jpg"), photo.overlay)
+
+
+def write_graph(stem: Path, photo: Segmented) -> Iterator[Path]:
+    if (tree := photo.result.hierarchy) is not None:
+        picture = wavecut.draw_graph(photo.image, tree, channel_axis=len(photo.image.shape) - 1)
+        yield _write_picture(Path(f"{stem}.jpg"), picture)
+
+
+def write_times(stem: Path, photo: Segmented) -> Iterator[Path]:
+    if photo.result.times is not None:
+        with replacing(path := Path(f"{stem}.npy")) as unfinished, unfinished.open("wb") as file:
+            np.save(file, photo.result.times)
+        yield path
+
+
+def write_crops(stem: Path, photo: Segmented) -> Iterator[Path]:
     """Each item in its box, transparent and black around it."""
-    rgb, crops = wavecut.overlay(result.image, np.zeros(result.labels.shape, np.int32)), {}
-    for label, (top, left, bottom, right) in zip(graph.ids, graph.boxes, strict=True):
-        inside = (result.labels[top:bottom, left:right] == label)[..., None]
-        crops[f"crops/{photo.name}/{label}.png"] = np.dstack(
-            [rgb[top:bottom, left:right] * inside, inside * np.uint8(255)]
+    if isinstance(photo.settings, Foods) and photo.settings.crops:
+        labels = np.asarray(photo.result.labels)
+        rgb = wavecut.overlay(photo.image, np.zeros_like(labels))
+        columns = (
+            photo.table[name].values for name in ("label", "min_y", "min_x", "max_y", "max_x")
         )
-    return crops
+        for label, top, left, bottom, right in zip(*columns, strict=True):
+            box = np.s_[top : bottom + 1, left : right + 1]
+            inside = (labels[box] == label)[..., None]
+            crop = np.dstack([rgb[box] * inside, inside * np.uint8(255)])
+            yield _write_picture(stem / f"{label}.png", crop)
+
+
+def write_regions(path: Path, folder: OutputFolder, entries: list[Entry]) -> None:
+    """A column appears if any photo has it."""
+    widest_first = sorted(entries, key=lambda entry: -entry["bands"])
+    names = header([entry["columns"] for entry in widest_first])
+    itemised = isinstance(folder.settings, Foods) or any(entry["items"] for entry in entries)
+    item_names = ["item_share", "confidence", "name"] * itemised
+    with text_file(path) as file:
+        csv.writer(file, lineterminator="\n").writerow(["image", *names, *item_names])
+        for entry in entries:
+            items = entry["items"]
+            texts = entry["image"] + "".join(item["name"] for item in items)
+            # A spreadsheet may also split at these, and take what follows for a formula.
+            quoted = {";", "\t"} & set(texts)
+            writer = csv.writer(
+                file, lineterminator="\n", quoting=csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
+            )
+            image, blank = itertools.repeat(plain_text(entry["image"])), itertools.repeat("")
+            item_cells = [
+                (f"{item['share']:.6g}" for item in items),
+                (item["confidence"] for item in items),
+                (plain_text(item["name"]) for item in items),
+            ]
+            for block in folder.blocks(entry):
+                cells = (block[name].split(",") if name in block else blank for name in names)
+                rest = item_cells if items else [blank] * len(item_names)
+                writer.writerows(zip(image, *cells, *rest, strict=False))
+
+
+def write_coco(path: Path, folder: OutputFolder, entries: list[Entry]) -> None:
+    """Volumes and rasters past the limit are left out. Each name of an item is a category."""
+    from wavecut.io.annotations import coco_annotations
+
+    if not folder.coco:
+        return
+    kept = (entry for entry in entries if len(entry["shape"]) == 2 and fits(tuple(entry["shape"])))
+    flat = list(enumerate(kept, 1))
+    names = sorted({item["name"] for entry in entries for item in entry["items"]} - {""})
+    plain = "food" if isinstance(folder.settings, Foods) else "region"
+    categories = {name: number for number, name in enumerate(dict.fromkeys([plain, *names]), 1)}
+
+    def all_annotations() -> Iterator[dict[str, object]]:
+        ids = itertools.count(1)
+        for image_id, entry in flat:
+            # Each photo's part is kept, so that one edit need not encode them all again.
+            part = folder.record_path(entry["name"]).with_suffix(".coco")
+            if not (part.exists() and part.stat().st_size):
+                labels = np.ma.getdata(wavecut.read_image(folder.root / entry["labels"]))
+                with text_file(part) as file:
+                    file.write(json.dumps(coco_annotations(labels)))
+            for shape, item in itertools.zip_longest(json.loads(part.read_bytes()), entry["items"]):
+                kind = {"category_id": categories.get(item and item["name"], 1)}
+                score = {"score": item["confidence"]} if item else {}
+                yield {"id": next(ids), "image_id": image_id, **kind, **score, **shape}
+
+    write_json(
+        path,
+        {"info": {"description": "Regions from wavecut"}},
+        categories=({"id": number, "name": name} for name, number in categories.items()),
+        images=(
+            {"id": image_id, "file_name": entry["image"], "height": height, "width": width}
+            for image_id, entry in flat
+            for height, width in [entry["shape"]]
+        ),
+        annotations=all_annotations(),
+    )
 
 
 def preview(image: np.ndarray, labels: np.ndarray, longest: int = _LONGEST_JPEG) -> np.ndarray:
@@ -98,60 +165,47 @@ def preview(image: np.ndarray, labels: np.ndarray, longest: int = _LONGEST_JPEG)
     return wavecut.overlay(image[step, step], labels[step, step], channel_axis=image.ndim - 1)
 
 
-def write_coco(folder: OutputFolder, entries: list[Entry]) -> None:
-    """Volumes and rasters past the limit are left out. Each name of an item is a category."""
-    kept = (entry for entry in entries if len(entry["shape"]) == 2 and fits(tuple(entry["shape"])))
-    flat = list(enumerate(kept, 1))
-    plain = "food" if folder.settings["function"] == "foods" else "region"
-    names = sorted({item["name"] for entry in entries for item in entry["items"]} - {"", plain})
-    categories = {name: number for number, name in enumerate([plain, *names], 1)}
-
-    def all_annotations() -> Iterator[dict[str, Any]]:
-        ids = itertools.count(1)
-        for image_id, entry in flat:
-            for annotation, item in itertools.zip_longest(
-                _annotations(folder, entry), entry["items"]
-            ):
-                kind = (
-                    {"category_id": categories.get(item["name"], 1), "score": item["confidence"]}
-                    if item
-                    else {"category_id": 1}
-                )
-                yield {"id": next(ids), "image_id": image_id, **kind, **annotation}
-
-    write_json_list(
-        folder.root / "coco.json",
-        {"info": {"description": "Regions from wavecut"}},
-        categories=({"id": number, "name": name} for name, number in categories.items()),
-        images=(
-            {
-                "id": image_id,
-                "file_name": entry["image"],
-                "height": entry["shape"][0],
-                "width": entry["shape"][1],
-            }
-            for image_id, entry in flat
-        ),
-        annotations=all_annotations(),
-    )
+def _write_picture(path: Path, pixels: np.ndarray) -> Path:
+    with replacing(path) as unfinished:
+        kind = "PNG" if path.suffix == ".png" else "JPEG"
+        Image.fromarray(pixels).save(unfinished, kind, quality=88, compress_level=1)
+    return path
 
 
-def _annotations(folder: OutputFolder, entry: Entry) -> Any:
-    from wavecut.io.annotations import coco_annotations
+@contextlib.contextmanager
+def text_file(path: Path) -> Iterator[TextIO]:
+    """Open a file to write in UTF-8, whole or not at all."""
+    with (
+        replacing(path) as unfinished,
+        unfinished.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        yield file
 
-    kept = folder.annotations_path(entry["name"])
-    if not (kept.exists() and kept.stat().st_size):
-        labels = np.ma.getdata(wavecut.read_image(folder.root / entry["labels"]))
-        with replacing(kept) as unfinished:
-            unfinished.write_text(json.dumps(coco_annotations(labels)))
-    return json.loads(kept.read_bytes())
+
+def plain_text(name: str) -> str:
+    """`./` before a name keeps a spreadsheet from reading it as a formula, and a path stays a path."""
+    return f"./{name}" if name.startswith(tuple("=+-@")) or name[:1].isspace() else name
 
 
-def write_summaries(folder: OutputFolder, coco: bool) -> int:
-    """Write the tables and then the manifest, and return the number of photos in them."""
-    entries = folder.entries()
-    _write_regions(folder, entries)
-    if coco:
-        write_coco(folder, entries)
-    folder.write_manifest(entries, complete=True)
-    return len(entries)
+def write_json(path: Path, head: Mapping[str, object], **lists: Iterable[object]) -> None:
+    """Write an object whose long lists go out an item a line, and are never whole in memory."""
+    with text_file(path) as file:
+        file.write(json.dumps(head).removesuffix("}"))
+        for key, items in lists.items():
+            file.write(f',\n"{key}": [')
+            for index, item in enumerate(items):
+                file.write(f"{',' if index else ''}\n{json.dumps(item)}")
+            file.write("\n]")
+        file.write("}\n")
+
+
+#: By their folder. Each is given `FOLDER/NAME`, and yields the files that it writes. Labels go first.
+PHOTO_WRITERS: dict[str, Callable[[Path, Segmented], Iterator[Path]]] = {
+    "labels": write_labels,
+    "overlays": write_overlay,
+    "graphs": write_graph,
+    "times": write_times,
+    "crops": write_crops,
+}
+#: By their file, which covers all the photos.
+SUMMARY_WRITERS = {"regions.csv": write_regions, "coco.json": write_coco}

@@ -1,6 +1,8 @@
 """Finding the photos that a command names, and naming their results."""
 
 import copy
+import hashlib
+import json
 import os
 import re
 from collections import Counter, defaultdict
@@ -11,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 import wavecut
+from wavecut.app.batch.outputs import PHOTO_WRITERS
 from wavecut.io.annotations import coco_images
 from wavecut.io.formats import SUFFIXES, is_zarr, reading
 from wavecut.io.ground_truth import LABEL_SUFFIXES
 
 #: The folder that marks its parent as one of wavecut's outputs.
 MARKER = ".wavecut"
-RESULT_FOLDERS = ("labels", "overlays", "crops", "graphs", "times")
 
 _ENDING = re.compile(r"[-_.](mask|masks|gt|label|labels|seg|truth)$")
 _LOSSY = (".jpg", ".jpeg")
@@ -27,6 +29,20 @@ class Photo(NamedTuple):
     path: Path  #: absolute
     title: str  #: the path below the folder that was named, with forward slashes
     name: str  #: the same without its suffix, unless another photo would then share it
+
+
+def is_output(folder: Path) -> bool:
+    return (folder / MARKER).is_dir()
+
+
+def digest_of(path: Path) -> str:
+    """The SHA-256 of a file; of a Zarr store, that of its files' names and digests."""
+    if path.is_dir():
+        files = sorted(each for each in path.rglob("*") if each.is_file())
+        listing = [(each.relative_to(path).as_posix(), digest_of(each)) for each in files]
+        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def find_photos(inputs: Sequence[Path], suffixes: Sequence[str] = SUFFIXES) -> list[Photo]:
@@ -53,7 +69,7 @@ def _walk(folder: Path, suffixes: Sequence[str], above: frozenset[Path]) -> Iter
     """Links are followed, but not in a circle. Hidden files and wavecut's results are passed over."""
     if (real := folder.resolve()) in above:
         return
-    skipped = RESULT_FOLDERS if (folder / MARKER).is_dir() else ()
+    skipped = PHOTO_WRITERS if is_output(folder) else ()
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or path.name in skipped:
             continue
@@ -119,10 +135,8 @@ class Pairs:
     def only(self, title: str) -> "Pairs":
         """A small copy that answers for one title."""
         pairs, found = copy.copy(self), self._found[title]
-        pairs._found, pairs._claims = (
-            {title: found},
-            Counter({each: self._claims[each] for each in found}),
-        )
+        pairs._found = {title: found}
+        pairs._claims = Counter({each: self._claims[each] for each in found})
         return pairs
 
     def __getitem__(self, title: str) -> Source:

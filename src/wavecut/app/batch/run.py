@@ -1,26 +1,35 @@
-"""Working through a list of photos on every core."""
+"""Working through a list of photos, on every core or on a cluster that sees the same files."""
 
+from __future__ import annotations
+
+import contextlib
 import enum
 import functools
-import hashlib
-import json
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 import wavecut
 from wavecut.app.batch import corrections
-from wavecut.app.batch.corrections import photo_hash
-from wavecut.app.batch.folder import OutputFolder, open_output, read_manifest
+from wavecut.app.batch.folder import OutputFolder, claim_output
 from wavecut.app.batch.large import open_large
-from wavecut.app.batch.outputs import Result, save_result, write_summaries
-from wavecut.app.batch.photos import MARKER, Pairs, Photo, Source, find_photos
+from wavecut.app.batch.outputs import Segmented
+from wavecut.app.batch.photos import Pairs, Photo, Source, digest_of
+from wavecut.app.batch.settings import Files, Segment, Settings
+from wavecut.core.checks import needs
 from wavecut.core.threads import parallel_map, thread_count
 from wavecut.io.images import transform_of
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+_CONNECT_SECONDS = 10
+#: A large raster keeps every worker of a cluster busy, and its table in this process.
+_one_raster = threading.Lock()
 _DRY_RUN_PHOTOS = 5
 
 
@@ -38,24 +47,60 @@ class Outcome(NamedTuple):
     problem: str = ""
 
 
-def process(
-    photo: Photo,
+def run_batch(
+    photos: list[Photo],
+    folder: OutputFolder,
+    report: Callable[[Outcome], None],
+    overwrite: bool,
+    threads: int | None,
+    client: Client | None,
+) -> int:
+    """Bring a folder up to date, and return how many photos it has results for."""
+    threads = thread_count(threads)
+    workers = min(threads, len(photos))
+    # PyTorch reads this when it is imported; each worker would otherwise take every core.
+    os.environ.setdefault("OMP_NUM_THREADS", str(threads // workers))
+    titles, paths = [photo.title for photo in photos], [photo.path for photo in photos]
+    companions = {
+        keyword: Pairs(titles, Path(value.files), paths)
+        for keyword, value in folder.settings.given().items()
+        if isinstance(value, Files)
+    }
+    check = functools.partial(_dry_run, photos, folder.settings, companions)
+    with claim_output(folder, photos, overwrite, check):
+        # A photo keeps the name that it first got, however it is reached this time.
+        names = {entry["path"]: entry["name"] for entry in folder.entries()}
+        photos = [photo._replace(name=names.get(str(photo.path), photo.name)) for photo in photos]
+        work = functools.partial(_process, folder, companions, threads // workers)
+        if client:
+            check_workers(client, [folder.root / "manifest.json", paths[0]])
+            work = functools.partial(_process_on, client, folder, companions)
+            workers = 2 * sum(
+                client.nthreads().values()
+            )  # So that each has its next photo at hand.
+        for outcome in parallel_map(work, photos, workers):
+            report(outcome)
+        if client:
+            folder.sweep()
+        folder.forget_renamed()
+        return folder.write_summaries()
+
+
+def _process(
     folder: OutputFolder,
     companions: dict[str, Pairs],
     threads: int,
-    client: Any = None,
+    photo: Photo,
+    client: Client | None = None,
 ) -> Outcome:
     """Bring a photo's results up to date. A fault of the photo is an outcome; of the disk, an error.
 
-    `companions` has the files for keywords that take an array, such as `mask`. A large raster is
-    shared among the workers of `client`.
+    `companions` has the files for keywords that take an array, such as `mask`.
     """
     old = folder.entry(photo.name)
     try:
         sources = {keyword: pairs[photo.title] for keyword, pairs in companions.items()}
-        digest = "+".join(
-            map(digest_of, [photo.path, *(source.path for source in sources.values())])
-        )
+        digest = "+".join(map(digest_of, [photo.path, *(each.path for each in sources.values())]))
     except (ValueError, OSError) as error:
         return _failure(photo, error)
     revision = corrections.revision(folder.root, digest)
@@ -63,186 +108,127 @@ def process(
     if old and not changed and old["correction"] == revision and folder.is_whole(old):
         if old["path"] != str(photo.path):
             folder.record(
-                {**old, "path": str(photo.path), "image": photo.title}, folder.rows(photo.name)
+                {**old, "path": str(photo.path), "image": photo.title}, folder.blocks(old)
             )
         return Outcome(photo, Status.CORRECTED if revision else Status.KEPT)
-    if old and changed and old["path"] != str(photo.path):
-        problem = f"the results named {photo.name} are from another photo, {old['path']}"
-        return _failure(
-            photo, ValueError(f"{problem}: choose another output folder, or delete {old['labels']}")
-        )
     if old and changed:
+        if old["path"] != str(photo.path):
+            problem = f"the results named {photo.name} are from another photo, {old['path']}"
+            advice = f"choose another output folder, or delete {old['labels']}"
+            return _failure(photo, ValueError(f"{problem}: {advice}"))
         folder.forget(old)
     try:
         if revision:
-            result = corrected(read_photo(photo.path, folder.settings), folder, digest)
+            image = wavecut.read_image(photo.path, channel_axis=folder.settings.channel_axis)
+            result = corrections.load(folder.root, digest, _shape_of(image))
+            segmented = Segmented(
+                photo.path, image, transform_of(photo.path), result, folder.settings
+            )
         else:
-            result = _compute(photo, folder.settings, sources, threads, client)
+            segmented = _segment(photo, folder.settings, sources, threads, client)
     except (ValueError, TypeError, OSError, MemoryError) as error:
         return _failure(photo, error)
     try:
-        save_result(photo, digest, revision, result, folder)
+        folder.save(photo, digest, revision, segmented)
     except (ValueError, MemoryError) as error:  # A large raster is read only as it is saved.
         return _failure(photo, error)
-    return Outcome(
-        photo, Status.CORRECTED if revision else Status.REDONE if changed else Status.DONE
+    status = Status.REDONE if changed else Status.DONE
+    return Outcome(photo, Status.CORRECTED if revision else status)
+
+
+def _segment(
+    photo: Photo,
+    settings: Settings,
+    sources: dict[str, Source],
+    threads: int,
+    client: Client | None = None,
+) -> Segmented:
+    large = open_large(photo.path, settings, client)
+    image = large or wavecut.read_image(photo.path, channel_axis=settings.channel_axis)
+    keywords = settings.given() | {"channel_axis": len(image.shape) - 1}
+    for keyword, source in sources.items():
+        if keyword in ("texture", "edges"):
+            keywords[keyword] = wavecut.read_image(source.path, channel_axis=-1)
+        else:
+            keywords[keyword] = source.read(_shape_of(image))
+    transform = transform_of(photo.path)
+    if isinstance(settings, Segment) and transform is not None:
+        keywords.setdefault("method", "color")  # The networks know photos, not maps.
+    return Segmented(
+        photo.path, image, transform, settings.apply(image, keywords, threads), settings
     )
 
 
-def dry_run(photos: list[Photo], settings: dict[str, Any], companions: dict[str, Pairs]) -> None:
+def _shape_of(image: np.ndarray | wavecut.LargeImage) -> tuple[int, ...]:
+    return image.shape[: max(len(image.shape) - 1, 2)]
+
+
+def _dry_run(photos: list[Photo], settings: Settings, companions: dict[str, Pairs]) -> None:
     """Raise the last failure unless the settings work on one of the first few photos."""
     for photo in photos[:_DRY_RUN_PHOTOS]:
         try:
             sources = {keyword: pairs[photo.title] for keyword, pairs in companions.items()}
-            _compute(photo, settings, sources, 1)
+            _segment(photo, settings, sources, 1)
             return
         except (ValueError, TypeError, OSError) as error:
             problem = _failure(photo, error).problem
     raise ValueError(f"{problem}; nothing was overwritten")
 
 
-def digest_of(path: Path) -> str:
-    """The SHA-256 of a file; of a Zarr store, that of its files' names and digests."""
-    if path.is_dir():
-        files = sorted(each for each in path.rglob("*") if each.is_file())
-        listing = [(each.relative_to(path).as_posix(), digest_of(each)) for each in files]
-        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _failure(photo: Photo, error: Exception) -> Outcome:
     problem = "not enough memory" if isinstance(error, MemoryError) else str(error)
-    return Outcome(
-        photo, Status.FAILED, problem if str(photo.path) in problem else f"{photo.path}: {problem}"
-    )
+    named = problem if str(photo.path) in problem else f"{photo.path}: {problem}"
+    return Outcome(photo, Status.FAILED, named)
 
 
-def read_photo(path: Path, settings: dict[str, Any]) -> np.ndarray:
-    return wavecut.read_image(path, channel_axis=settings.get("channel_axis", "auto"))
+@contextlib.contextmanager
+def connect(address: str) -> Iterator[Client]:
+    """A client of the scheduler, which has a worker."""
+    with needs("--scheduler", "dask"):
+        import distributed
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OSError(f"cannot reach a scheduler at {address}: {error}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
+        except TimeoutError:
+            raise OSError(f"the scheduler at {address} has no worker") from None
+        try:
+            yield client
+        except (distributed.KilledWorker, distributed.CancelledError) as error:
+            raise OSError(f"the cluster failed, and what is done is kept: {error}") from error
 
 
-def _shape_of(image: np.ndarray) -> tuple[int, ...]:
-    return image.shape[: max(len(image.shape) - 1, 2)]
+def check_workers(client: Client, paths: list[Path]) -> None:
+    """Refuse workers that would write elsewhere, or make other results."""
+
+    # Nested, so that it is sent whole to a worker without wavecut.
+    def look() -> tuple[str, list[Path]]:
+        import importlib.metadata
+
+        found = list(importlib.metadata.distributions(name="wavecut"))
+        return found[0].version if found else "no", [path for path in paths if not path.exists()]
+
+    for worker, (version, missing) in client.run(look).items():
+        if version != wavecut.__version__:
+            raise OSError(f"the worker {worker} has {version} wavecut, not {wavecut.__version__}")
+        if missing:
+            raise OSError(f"the worker {worker} cannot see {missing[0]}: all must share its disk")
 
 
-def corrected(image: np.ndarray, folder: OutputFolder, digest: str) -> Result:
-    """The result that a person has saved, of which there is no doubt."""
-    labels, names = corrections.load(folder.root, digest, _shape_of(image))
-    return Result(image, labels, {}, [1.0] * len(names), names)
+def _process_on(
+    client: Client, folder: OutputFolder, companions: dict[str, Pairs], photo: Photo
+) -> Outcome:
+    """Process a photo on one worker of a cluster, or a large raster on all."""
+    from distributed import KilledWorker
 
-
-def _compute(
-    photo: Photo,
-    settings: dict[str, Any],
-    sources: dict[str, Source],
-    threads: int,
-    client: Any = None,
-) -> Result:
-    image: Any = open_large(photo.path, settings, client) or read_photo(photo.path, settings)
-    options: dict[str, Any] = settings | {"channel_axis": len(image.shape) - 1, "threads": threads}
-    for keyword, source in sources.items():
-        is_map = keyword in ("texture", "edges")
-        options[keyword] = (
-            wavecut.read_image(source.path, channel_axis=-1)
-            if is_map
-            else source.read(_shape_of(image))
-        )
-    function, extras = options.pop("function"), {}
-    if function == "foods":
-        chosen = {name: options.get(name) for name in ("model", "mask", "device", "threads")}
-        meal = wavecut.foods(image, **chosen)
-        return Result(image, meal.labels, {}, meal.confidence.tolist())
-    if function == "segment" and transform_of(photo.path) is not None:
-        options.setdefault("method", "color")  # The networks know photos, not maps.
-    if "sncut" in options:
-        options["method"] = wavecut.SNcut(**options.pop("sncut"))
-    if function == "fms":
-        del options["threads"]
-    if options.pop("graph", False):
-        cut = {name: options.pop(name, None) for name in ("n_regions", "threshold")}
-        tree = wavecut.hierarchy(image, **options)
-        extras[f"graphs/{photo.name}.jpg"] = wavecut.draw_graph(
-            image, tree, channel_axis=image.ndim - 1
-        )
-        return Result(image, tree.cut(**cut), extras)
-    labels = getattr(wavecut, function)(image, **options)
-    if options.get("return_times"):
-        labels, extras[f"times/{photo.name}.npy"] = labels
-    return Result(image, labels, extras)
-
-
-def run_batch(
-    photos: list[Photo],
-    out: Path,
-    settings: dict[str, Any],
-    report: Callable[[Outcome], None],
-    *,
-    coco: bool = False,
-    overwrite: bool = False,
-    threads: int | None = None,
-    client: Any = None,
-) -> int:
-    """Bring `out` up to date, and return how many photos it has results for.
-
-    `settings` names a public `function`, and holds its keywords. One that takes an array is
-    given as `{"files": folder}`, where each photo has a file. With a `client`, its cluster
-    does the work.
-    """
-    threads = thread_count(threads)
-    workers = min(threads, len(photos))
-    # PyTorch reads this when it is imported; each worker would otherwise take every core.
-    os.environ.setdefault("OMP_NUM_THREADS", str(threads // workers))
-    coco = coco or (out / "coco.json").exists()
-    titles, paths = [photo.title for photo in photos], [photo.path for photo in photos]
-    companions = {
-        keyword: Pairs(titles, Path(settings[keyword]["files"]), paths)
-        for keyword, value in settings.items()
-        if isinstance(value, dict) and "files" in value
-    }
-    check = functools.partial(dry_run, photos, settings, companions)
-    with open_output(out.absolute(), settings, photos, overwrite, check) as folder:
-        # A photo keeps the name that it first got, however it is reached this time.
-        names = {entry["path"]: entry["name"] for entry in folder.entries()}
-        photos = [photo._replace(name=names.get(str(photo.path), photo.name)) for photo in photos]
-        work = functools.partial(
-            process, folder=folder, companions=companions, threads=threads // workers
-        )
-        if client:
-            from wavecut.app.batch.cluster import check_workers, process_on
-
-            check_workers(client, [folder.root / "manifest.json", paths[0]])
-            work = functools.partial(process_on, client, folder=folder, companions=companions)
-            # Twice, so that each has its next photo at hand.
-            workers = 2 * sum(client.nthreads().values())
-        for outcome in parallel_map(work, photos, workers):
-            report(outcome)
-        if client:
-            folder.sweep()
-        folder.forget_renamed()
-        return write_summaries(folder, coco)
-
-
-def training_pairs(images: Path, masks: Path) -> dict[Path, Source]:
-    """Each photo's mask. Of an output folder, only the photos that a person has checked count."""
-    photos = find_photos([images])
-    if not (masks / MARKER).is_dir():
-        pairs = Pairs([photo.title for photo in photos], masks, [photo.path for photo in photos])
-        return {photo.path: pairs[photo.title] for photo in photos}
-    checked = checked_labels(masks)
-    found = ((photo.path, checked.pop(digest_of(photo.path), None)) for photo in photos)
-    lessons = {path: source for path, source in found if source}
-    if not lessons:
-        raise ValueError(
-            f"no photo of {images} has been checked in {masks}: run wavecut review first"
-        )
-    return lessons
-
-
-def checked_labels(root: Path) -> dict[str, Source]:
-    """Those of an output folder that a person has checked, by their photo's SHA-256."""
-    return {
-        photo_hash(entry["sha256"]): Source(root / entry["labels"])
-        for entry in read_manifest(root)["photos"]
-        if entry["correction"]
-    }
+    if open_large(photo.path, folder.settings):
+        with _one_raster:
+            return _process(folder, companions, 1, photo, client)
+    own = {keyword: pairs.only(photo.title) for keyword, pairs in companions.items()}
+    try:
+        return client.submit(_process, folder, own, 1, photo, pure=False).result()
+    except KilledWorker:
+        return Outcome(photo, Status.FAILED, f"{photo.path}: each worker that tried it died")

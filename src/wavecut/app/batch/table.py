@@ -1,6 +1,5 @@
-"""An output folder's table of regions, and the other files that cover all its photos."""
+"""The columns of `regions.csv`: what they measure, how they add up across tiles, and their text."""
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,123 +7,102 @@ from typing import NamedTuple
 import numpy as np
 
 import wavecut
-from wavecut.app.batch.folder import Entry, OutputFolder, Rows
-from wavecut.core.atomic import replacing
 
-_COLUMNS = "image,label,area,share,min_y,min_x,max_y,max_x,centroid_y,centroid_x"
-_DEPTH_COLUMNS = ",min_z,max_z,centroid_z"
-_MAP_COLUMNS = ",map_x,map_y,map_area"
-_ITEM_COLUMNS = ",item_share,confidence,name"
-_ROWS_AT_ONCE = 50_000
+#: Some rows of the table: for each column, its cells with commas between.
+Block = dict[str, str]
+#: The columns that every table has.
+PLANE = ("label", "area", "share", "min_y", "min_x", "max_y", "max_x", "centroid_y", "centroid_x")
 
-
-class Measures(NamedTuple):
-    """What the table says of each region, as in `RegionGraph`."""
-
-    ids: np.ndarray
-    areas: np.ndarray
-    boxes: np.ndarray
-    centroids: np.ndarray
-    means: np.ndarray
-
-    @classmethod
-    def of(cls, graph: wavecut.RegionGraph, corner: Sequence[int] = (0,)) -> "Measures":
-        """For a graph whose image lies at `corner` in a larger one."""
-        boxes = graph.boxes + np.resize(corner, graph.boxes.shape[1])
-        return cls(graph.ids, graph.areas, boxes, graph.centroids + corner, graph.means)
-
-    @classmethod
-    def empty(cls, count: int, shape: tuple[int, ...], bands: int) -> "Measures":
-        """For labels `1..count` of an image, to `add` its tiles to."""
-        boxes, ids = np.tile([*shape, 0, 0], (count, 1)), np.arange(1, count + 1)
-        return cls(ids, 0 * ids, boxes, np.zeros((count, 2)), np.zeros((count, bands)))
-
-    def add(self, tile: "Measures") -> None:
-        rows = tile.ids.astype(np.int64) - 1
-        self.areas[rows] += tile.areas
-        self.boxes[rows, :2] = np.minimum(self.boxes[rows, :2], tile.boxes[:, :2])
-        self.boxes[rows, 2:] = np.maximum(self.boxes[rows, 2:], tile.boxes[:, 2:])
-        share = (tile.areas / self.areas[rows])[:, None]
-        self.centroids[rows] += share * (tile.centroids - self.centroids[rows])
-        self.means[rows] += share * (tile.means - self.means[rows])
+_ROWS_IN_BLOCK = 50_000
 
 
-def region_rows(
-    measures: Measures, shape: tuple[int, ...], transform: np.ndarray | None
-) -> Iterator[Rows]:
-    """The table's cells for one photo, a block at a time."""
-    ndim = len(shape)
-    for start in range(0, len(measures.ids), _ROWS_AT_ONCE):
-        ids, areas, boxes, centres, means = (
-            each[start : start + _ROWS_AT_ONCE] for each in measures
-        )
-        least, greatest = boxes[:, :ndim], boxes[:, ndim:] - 1
-        plane = (
-            ids,
-            areas,
-            areas / math.prod(shape),
-            least[:, -2:],
-            greatest[:, -2:],
-            centres[:, -2:],
-        )
-        yield [
-            _lines(",%d,%d,%.6g,%d,%d,%d,%d,%.2f,%.2f", *plane),
-            _lines(",%d,%d,%.2f", least[:, 0], greatest[:, 0], centres[:, 0]) if ndim == 3 else [],
-            _lines(",%.7g" * means.shape[1], means),
-            [] if transform is None else _map_lines(centres, areas, transform),
-        ]
+class Column(NamedTuple):
+    values: np.ndarray  #: one for each region
+    pattern: str  #: the format of a cell
+    combine: np.ufunc | None = None  #: joins a region's values in two tiles; None for a mean
 
 
-def _map_lines(centres: np.ndarray, areas: np.ndarray, transform: np.ndarray) -> list[str]:
-    places = centres[:, [-1, -2]] @ transform[:, :2].T + transform[:, 2]
-    return _lines(",%.11g,%.11g,%.8g", places, areas * abs(np.linalg.det(transform[:, :2])))
+Table = dict[str, Column]
 
 
-def _lines(pattern: str, *columns: np.ndarray) -> list[str]:
-    table = np.column_stack(columns)
-    return (f"{pattern}\n" * len(table) % tuple(table.ravel().tolist())).splitlines()
+def measure(
+    image: np.ndarray,
+    labels: np.ndarray,
+    shape: Sequence[int],
+    transform: np.ndarray | None,
+    corner: Sequence[int] = (0,),
+) -> Table:
+    """Every column, in order, for the part at `corner` of an image of `shape`. Add new ones here."""
+    graph = wavecut.region_graph(image, labels, channel_axis=image.ndim - 1)
+    least, beyond = np.hsplit(graph.boxes, 2)
+    least, greatest, centroids = least + corner, beyond + corner - 1, graph.centroids + corner
+    table = {
+        "label": Column(graph.ids, "%d", np.maximum),
+        "area": Column(graph.areas, "%d", np.add),
+        "share": Column(graph.areas / math.prod(shape), "%.6g", np.add),
+        "min_y": Column(least[:, -2], "%d", np.minimum),
+        "min_x": Column(least[:, -1], "%d", np.minimum),
+        "max_y": Column(greatest[:, -2], "%d", np.maximum),
+        "max_x": Column(greatest[:, -1], "%d", np.maximum),
+        "centroid_y": Column(centroids[:, -2], "%.2f"),
+        "centroid_x": Column(centroids[:, -1], "%.2f"),
+    }
+    if len(shape) == 3:
+        table["min_z"] = Column(least[:, 0], "%d", np.minimum)
+        table["max_z"] = Column(greatest[:, 0], "%d", np.maximum)
+        table["centroid_z"] = Column(centroids[:, 0], "%.2f")
+    for band, means in enumerate(graph.means.T, 1):
+        table[f"mean_{band}"] = Column(means, "%.7g")
+    if transform is not None:
+        x, y = (centroids[:, [-1, -2]] @ transform[:, :2].T + transform[:, 2]).T
+        table["map_x"], table["map_y"] = Column(x, "%.11g"), Column(y, "%.11g")
+        pixel_area = abs(np.linalg.det(transform[:, :2]))
+        table["map_area"] = Column(graph.areas * pixel_area, "%.8g", np.add)
+    return table
 
 
-def plain_text(name: str) -> str:
-    """`./` before a name keeps a spreadsheet from reading it as a formula, and a path stays a path."""
-    return f"./{name}" if name[:1] in "=+-@" or name[:1].isspace() else name
+def add_tile(whole: Table, tile: Table, count: int) -> None:
+    """Add to the table of labels `1..count`, which is empty before the first tile."""
+    for name in [name for name in tile if name not in whole]:
+        whole[name] = tile[name]._replace(values=np.zeros(count, tile[name].values.dtype))
+    rows = tile["label"].values.astype(np.int64) - 1
+    seen, areas = whole["area"].values[rows], tile["area"].values
+    for name, (values, _, combine) in tile.items():
+        old = whole[name].values[rows]
+        new = combine(old, values) if combine else old + (values - old) * (areas / (seen + areas))
+        whole[name].values[rows] = np.where(seen, new, values)
 
 
-def _cell(text: str) -> str:
-    return '"' + plain_text(text).replace('"', '""') + '"' if text else ""
+def blocks(table: Table) -> Iterator[Block]:
+    """One `%` formats a whole column, which is several times as fast as a call for each cell."""
+    for start in range(0, len(table["label"].values), _ROWS_IN_BLOCK):
+        block = {}
+        for name, (values, pattern, _) in table.items():
+            cells = tuple(values[start : start + _ROWS_IN_BLOCK].tolist())
+            block[name] = ",".join([pattern] * len(cells)) % cells
+        yield block
 
 
-def _write_regions(folder: OutputFolder, entries: list[Entry]) -> None:
-    """Depth, map and item columns appear if any image has them, and a mean for each band of the widest."""
-    bands = max((entry["bands"] for entry in entries), default=0)
-    deep = any(len(entry["shape"]) == 3 for entry in entries)
-    mapped = any(entry["mapped"] for entry in entries)
-    itemised = folder.settings["function"] == "foods" or any(entry["items"] for entry in entries)
-    means = "".join(f",mean_{band + 1}" for band in range(bands))
-    with (
-        replacing(folder.root / "regions.csv") as unfinished,
-        unfinished.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        file.write(f"{_COLUMNS}{_DEPTH_COLUMNS * deep}{means}")
-        file.write(f"{_MAP_COLUMNS * mapped}{_ITEM_COLUMNS * itemised}\n")
-        for entry in entries:
-            image, gap = _cell(entry["image"]), "," * (bands - entry["bands"])
-            items = (
-                f",{item['share']:.6g},{item['confidence']},{_cell(item['name'])}"
-                for item in entry["items"]
-            )
-            for planes, depths, colours, places in folder.rows(entry["name"]):
-                rows = zip(
-                    planes,
-                    depths or itertools.repeat(",,," * deep),
-                    colours,
-                    places or itertools.repeat(",,," * mapped),
-                    items if entry["items"] else itertools.repeat(",,," * itemised),
-                    strict=False,
-                )
-                file.write(
-                    "".join(
-                        f"{image}{plane}{depth}{colour}{gap}{place}{item}\n"
-                        for plane, depth, colour, place, item in rows
-                    )
-                )
+def header(tables: Sequence[Sequence[str]]) -> list[str]:
+    """The columns of any of these tables, each before the one that follows it in its own."""
+    names = list(PLANE)
+    for columns in tables:
+        place = len(names)
+        for name in reversed(columns):
+            if name not in names:
+                names.insert(place, name)
+            place = names.index(name)
+    return names
+
+
+def released_columns(ndim: int, bands: int, mapped: bool) -> list[str]:
+    """The columns of a record from version 0.1.0, which does not name them."""
+    depth = ["min_z", "max_z", "centroid_z"] * (ndim == 3)
+    means = [f"mean_{band + 1}" for band in range(bands)]
+    return [*PLANE, *depth, *means, *["map_x", "map_y", "map_area"] * mapped]
+
+
+def released_block(groups: list[list[str]], columns: Sequence[str]) -> Block:
+    """Version 0.1.0 stored groups of columns, as a text for each row with a comma before each cell."""
+    rows = ("".join(row).split(",")[1:] for row in zip(*filter(None, groups), strict=True))
+    return dict(zip(columns, map(",".join, zip(*rows, strict=True)), strict=True))

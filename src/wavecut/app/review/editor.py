@@ -2,13 +2,11 @@
 
 import base64
 import io
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 import wavecut
-from wavecut.app.batch.corrections import Correction
 from wavecut.core.runs import runs_of, split_into_runs
 
 _SUPERPIXELS = 1200
@@ -32,7 +30,7 @@ class Editor:
         self._leaves, self._owners = np.divmod(keys, items)
         self._atoms = atoms.astype(np.int32).repeat(np.diff(bounds)).reshape(labels.shape)
 
-    def for_page(self) -> dict[str, Any]:
+    def for_page(self) -> dict[str, object]:
         """The photo and its atoms at the size shown, each atom's superpixel and item, and the hierarchy."""
         step = -(-max(self._atoms.shape) // _LONGEST)
         shown = self._atoms[::step, ::step]
@@ -57,7 +55,7 @@ class Editor:
         """The labels that it was opened with."""
         return self._owners.astype(np.int32)[self._atoms]
 
-    def correction(self, owners: Any, names: Any) -> Correction:
+    def correction(self, owners: object, names: object) -> tuple[np.ndarray, list[str]]:
         """From an item number for each atom, and names by item number. Gaps in the numbers close."""
         numbers = np.asarray(owners)
         if numbers.shape != self._owners.shape or numbers.dtype.kind != "i" or numbers.min() < 0:
@@ -68,4 +66,4 @@ class Editor:
             raise ValueError(f"names must be texts of at most {_LONGEST_NAME} characters")
         items = np.unique(numbers[numbers > 0])
         labels = items.searchsorted(numbers, side="right").astype(np.int32)[self._atoms]
-        return Correction(labels, [names.get(str(item), "").strip() for item in items])
+        return labels, [names.get(str(item), "").strip() for item in items]

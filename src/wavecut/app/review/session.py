@@ -4,15 +4,17 @@ import contextlib
 import threading
 import uuid
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 import wavecut
 from wavecut.app.batch import corrections
 from wavecut.app.batch.folder import Entry, OutputFolder
-from wavecut.app.batch.outputs import Result, save_result, write_summaries
-from wavecut.app.batch.photos import Photo
-from wavecut.app.batch.run import corrected, digest_of, read_photo
+from wavecut.app.batch.outputs import Segmented
+from wavecut.app.batch.photos import Photo, digest_of
+from wavecut.app.batch.settings import Result
 from wavecut.app.review.editor import Editor
+from wavecut.io.images import transform_of
 
 _OPEN_EDITORS = 3
 
@@ -21,10 +23,13 @@ class StaleEditorError(Exception):
     """The page's copy of a photo is no longer the one to edit."""
 
 
+def _confidences(entry: Entry) -> list[float]:
+    return [item["confidence"] for item in entry["items"]]
+
+
 def _confidence(entry: Entry) -> float | None:
     """That of the least sure item. A meal photo with none is the most doubtful of all."""
-    sureness = (item["confidence"] for item in entry["items"])
-    return min(sureness, default=None if entry["regions"] else 0)
+    return min(_confidences(entry), default=None if entry["regions"] else 0)
 
 
 class Session:
@@ -32,7 +37,7 @@ class Session:
 
     def __init__(self, folder: OutputFolder) -> None:
         self._folder, self._lock = folder, threading.Lock()
-        self._sheets: dict[int, tuple[str, Editor, Entry]] = {}
+        self._editors: dict[int, tuple[str, Editor, Entry]] = {}
         flat = [entry for entry in folder.entries() if len(entry["shape"]) == 2]
         if not flat:
             raise ValueError(f"{folder.root} holds no photo to review")
@@ -44,23 +49,21 @@ class Session:
         for entry in flat:
             if self._revision(entry) not in ("", entry["correction"]):
                 with contextlib.suppress(ValueError):  # Opening the photo will say why.
-                    self._publish(entry, corrected(self._read(entry), folder, entry["sha256"]))
-        self._summarise()
+                    result = corrections.load(folder.root, entry["sha256"], tuple(entry["shape"]))
+                    self._publish(entry, self._read(entry), result)
+        self._folder.write_summaries()
 
-    def photos(self) -> list[dict[str, Any]]:
+    def photos(self) -> list[dict[str, object]]:
         """Those that are not checked come first, the least confident first."""
-        photos: list[dict[str, Any]] = [
-            {
-                "id": index,
-                "title": entry["image"],
-                "confidence": _confidence(entry),
-                "checked": bool(entry["correction"]),
-            }
+        photos = [
+            (bool(entry["correction"]), _confidence(entry), index, entry["image"])
             for index, entry in enumerate(map(self._entry, range(len(self._names))))
         ]
-        return sorted(photos, key=lambda photo: (photo["checked"], photo["confidence"] or 0))
+        photos.sort(key=lambda photo: (photo[0], photo[1] or 0))
+        keys = "checked", "confidence", "id", "title"
+        return [dict(zip(keys, photo, strict=True)) for photo in photos]
 
-    def open(self, index: int) -> dict[str, Any]:
+    def open(self, index: int) -> dict[str, object]:
         """A photo for the page, with the token that its edits must carry."""
         with self._lock:
             entry = self._entry(index)
@@ -68,55 +71,39 @@ class Session:
             labels = wavecut.read_labels(self._folder.root / entry["labels"])
             if labels.shape != image.shape[:2]:
                 raise ValueError(f"{entry['labels']} does not fit its photo")
-            sheet = Editor(image, labels, [item["name"] for item in entry["items"]])
-            self._close_copies(index)
-            self._sheets[index] = (token := uuid.uuid4().hex), sheet, entry
-            self._sheets = dict(list(self._sheets.items())[-_OPEN_EDITORS:])
-        sureness = (
-            {}
-            if entry["correction"]
-            else dict(enumerate((item["confidence"] for item in entry["items"]), 1))
-        )
-        return {
-            "token": token,
-            "checked": bool(entry["correction"]),
-            "confidence": sureness,
-            **sheet.for_page(),
-        }
+            editor = Editor(image, labels, [item["name"] for item in entry["items"]])
+            for copy in self._copies(index):
+                self._editors.pop(copy, None)
+            self._editors[index] = (token := uuid.uuid4().hex), editor, entry
+            self._editors = dict(list(self._editors.items())[-_OPEN_EDITORS:])
+        checked = bool(entry["correction"])
+        confidence = {} if checked else dict(enumerate(_confidences(entry), 1))
+        return {"token": token, "checked": checked, "confidence": confidence, **editor.for_page()}
 
-    def save(self, index: int, token: str, owners: Any, names: Any, checked: bool) -> None:
+    def save(self, index: int, token: str, owners: object, names: object, checked: bool) -> None:
         """The correction is safe first; the other files follow from it, for each copy of the photo.
 
         If not `checked`, all edits were undone, and the photo goes back to how it was opened.
         """
         with self._lock:
-            if token != self._sheets.get(index, (None,))[0]:
+            if token != self._editors.get(index, (None,))[0]:
                 raise StaleEditorError
-            _, sheet, opened = self._sheets[index]
+            _, editor, opened = self._editors[index]
             root, digest = self._folder.root, opened["sha256"]
             if checked or opened["correction"]:
-                corrections.save(root, digest, sheet.correction(owners, names))
-                result = corrected(sheet.image, self._folder, digest)
+                corrections.save(root, digest, *editor.correction(owners, names))
+                result = corrections.load(root, digest, tuple(opened["shape"]))
             else:
                 corrections.remove(root, digest)
-                result = Result(
-                    sheet.image,
-                    sheet.original(),
-                    {},
-                    [item["confidence"] for item in opened["items"]],
-                )
+                result = Result(editor.original(), _confidences(opened))
             for copy in self._copies(index):
-                self._publish(self._entry(copy), result)
-            self._summarise()
+                self._publish(self._entry(copy), editor.image, result)
+            self._folder.write_summaries()
 
     def _copies(self, index: int) -> list[int]:
         return [
             other for other, digest in enumerate(self._digests) if digest == self._digests[index]
         ]
-
-    def _close_copies(self, index: int) -> None:
-        for copy in self._copies(index):
-            self._sheets.pop(copy, None)
 
     def _entry(self, index: int) -> Entry:
         entry = self._folder.entry(self._names[index])
@@ -126,17 +113,15 @@ class Session:
     def _revision(self, entry: Entry) -> str:
         return corrections.revision(self._folder.root, entry["sha256"])
 
-    def _read(self, entry: Entry) -> Any:
+    def _read(self, entry: Entry) -> np.ndarray:
         path = Path(entry["path"])
         if not path.exists() or not entry["sha256"].startswith(digest_of(path)):
             raise ValueError(
                 f"{path} has moved or changed: run the batch again, and then the review"
             )
-        return read_photo(path, self._folder.settings)
+        return wavecut.read_image(path, channel_axis=self._folder.settings.channel_axis)
 
-    def _publish(self, entry: Entry, result: Result) -> None:
-        photo = Photo(Path(entry["path"]), entry["image"], entry["name"])
-        save_result(photo, entry["sha256"], self._revision(entry), result, self._folder)
-
-    def _summarise(self) -> None:
-        write_summaries(self._folder, (self._folder.root / "coco.json").exists())
+    def _publish(self, entry: Entry, image: np.ndarray, result: Result) -> None:
+        photo = Photo(path := Path(entry["path"]), entry["image"], entry["name"])
+        segmented = Segmented(path, image, transform_of(path), result, self._folder.settings)
+        self._folder.save(photo, entry["sha256"], self._revision(entry), segmented)

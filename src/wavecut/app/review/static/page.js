@@ -1,22 +1,22 @@
 // The controls, and saving. An edit is drawn at once, and sent as the photo's whole new state.
 
-import { Sheet, colourOf } from "./sheet.js";
+import { Editor, colourOf } from "./editor.js";
 
 const $ = (id) => document.getElementById(id);
 const canvas = $("canvas");
-let edition, photos, sheet, tool, selected = 0, pointed = null, shift = false, bare = false;
+let edition, photos, editor, tool, selected = 0, pointed = null, shift = false, bare = false;
 let saving = Promise.resolve(), unsaved = null, saves = 0, opening = 0;
 
-const sameItem = (atom) => (other) => sheet.owners[atom] > 0 && sheet.owners[other] === sheet.owners[atom];
-const samePart = (atom) => (other) => sheet.parts[atom] > 0 && sheet.parts[other] === sheet.parts[atom];
+const sameItem = (atom) => (other) => editor.owners[atom] > 0 && editor.owners[other] === editor.owners[atom];
+const samePart = (atom) => (other) => editor.parts[atom] > 0 && editor.parts[other] === editor.parts[atom];
 const partOfItem = (atom) => (other) => sameItem(atom)(other) && samePart(atom)(other);
 
 // A tool takes the atoms in its `reach` of the click, and gives them to its `target` item.
 const TOOLS = {
   select: { hint: "Click an item to select it and type its name.", reach: sameItem },
   merge: { hint: "Click an item, and then each item that should join it. Esc starts again.", reach: sameItem, target: () => selected },
-  split: { hint: "Click a part of an item to make it an item of its own.", reach: partOfItem, target: () => sheet.newItem(), parts: true },
-  add: { hint: "Click a part of the photo to make it a new item.", reach: samePart, target: () => sheet.newItem(), parts: true },
+  split: { hint: "Click a part of an item to make it an item of its own.", reach: partOfItem, target: () => editor.newItem(), parts: true },
+  add: { hint: "Click a part of the photo to make it a new item.", reach: samePart, target: () => editor.newItem(), parts: true },
   grow: { hint: "Click parts to add them to the selected item.", reach: samePart, target: () => selected, parts: true },
   remove: {
     hint: "Click an item to remove it. With Shift, only the part under the pointer goes.",
@@ -40,7 +40,7 @@ async function call(path, options) {
 }
 
 function save() {
-  const edited = (unsaved = sheet), turn = ++saves;
+  const edited = (unsaved = editor), turn = ++saves;
   status("Saving…");
   saving = saving.then(async () => {
     const { token, owners, names } = edited;
@@ -66,10 +66,10 @@ async function open(index) {
   }
   if (turn !== opening) return;
   if (unsaved && !confirm("Your last edit is not saved. Leave it behind?")) {
-    $("photos").value = sheet.index;
+    $("photos").value = editor.index;
     return;
   }
-  [sheet, unsaved, selected, pointed] = [null, null, 0, null];
+  [editor, unsaved, selected, pointed] = [null, null, 0, null];
   showAll();
   status("Loading…");
   try {
@@ -77,9 +77,9 @@ async function open(index) {
     const photo = Object.assign(new Image(), { src: data.photo });
     await photo.decode();
     if (turn !== opening) return;
-    sheet = new Sheet(index, data, photo);
-    [canvas.width, canvas.height] = [sheet.width, sheet.height];
-    sheet.cut($("level").valueAsNumber);
+    editor = new Editor(index, data, photo);
+    [canvas.width, canvas.height] = [editor.width, editor.height];
+    editor.cut($("level").valueAsNumber);
     status("");
   } catch (error) {
     if (turn !== opening) return;
@@ -100,7 +100,7 @@ function showPhoto(index) {
 
 function draw() {
   const showParts = tool.parts || (tool === TOOLS.remove && shift) || $("level").matches(":hover, :focus") || $("use-cut").matches(":hover");
-  sheet?.draw(canvas, { selected, showParts, bare, lit: pointed === null ? null : tool.reach(pointed) });
+  editor?.draw(canvas, { selected, showParts, bare, lit: pointed === null ? null : tool.reach(pointed) });
 }
 
 function select(item) {
@@ -115,16 +115,16 @@ function itemRow(item, share) {
   row.dataset.item = item;
   swatch.className = "swatch";
   swatch.style.background = `rgb(${colourOf(item)})`;
-  Object.assign(input, { type: "text", maxLength: 200, placeholder: "Name", value: sheet.names[item] ?? "" });
-  const sure = sheet.confidence[item] === undefined ? "" : `\n${Math.round(100 * sheet.confidence[item])}% sure`;
+  Object.assign(input, { type: "text", maxLength: 200, placeholder: "Name", value: editor.names[item] ?? "" });
+  const sure = editor.confidence[item] === undefined ? "" : `\n${Math.round(100 * editor.confidence[item])}% sure`;
   note.textContent = `${Math.round(100 * share)}% area${sure}`;
   row.onclick = input.onfocus = () => select(item);
   let typed = false; // A name is saved at each key, and undone as a whole.
   input.onblur = () => (typed = false);
   input.oninput = () => {
-    const names = { ...sheet.names, [item]: input.value };
-    if (typed) sheet.names = names;
-    else sheet.change(sheet.owners, names);
+    const names = { ...editor.names, [item]: input.value };
+    if (typed) editor.names = names;
+    else editor.change(editor.owners, names);
     typed = true;
     $("undo").disabled = false;
     save();
@@ -133,16 +133,16 @@ function itemRow(item, share) {
 }
 
 function showAll() {
-  const items = sheet?.items() ?? new Map();
+  const items = editor?.items() ?? new Map();
   const total = [...items.values()].reduce((sum, area) => sum + area, 0);
   $("items").replaceChildren(...[...items].map(([item, area]) => itemRow(item, area / total)));
-  $("undo").disabled = !sheet?.past.length;
+  $("undo").disabled = !editor?.past.length;
   select(items.has(selected) ? selected : 0);
 }
 
 function edit(owners, names) {
-  if (owners.every((item, atom) => item === sheet.owners[atom])) return;
-  sheet.change(owners, names);
+  if (owners.every((item, atom) => item === editor.owners[atom])) return;
+  editor.change(owners, names);
   pointed = null;
   showAll();
   save();
@@ -150,30 +150,30 @@ function edit(owners, names) {
 
 // The canvas is scaled to fit its box, and centred in it.
 function atomAt({ offsetX, offsetY }) {
-  const scale = Math.min(canvas.clientWidth / sheet.width, canvas.clientHeight / sheet.height);
-  const x = Math.floor((offsetX - canvas.clientWidth / 2) / scale + sheet.width / 2);
-  const y = Math.floor((offsetY - canvas.clientHeight / 2) / scale + sheet.height / 2);
-  return x >= 0 && y >= 0 && x < sheet.width && y < sheet.height ? sheet.atoms[y * sheet.width + x] : null;
+  const scale = Math.min(canvas.clientWidth / editor.width, canvas.clientHeight / editor.height);
+  const x = Math.floor((offsetX - canvas.clientWidth / 2) / scale + editor.width / 2);
+  const y = Math.floor((offsetY - canvas.clientHeight / 2) / scale + editor.height / 2);
+  return x >= 0 && y >= 0 && x < editor.width && y < editor.height ? editor.atoms[y * editor.width + x] : null;
 }
 
 canvas.onclick = (event) => {
-  const atom = sheet ? atomAt(event) : null;
+  const atom = editor ? atomAt(event) : null;
   if (atom === null) return;
   shift = event.shiftKey;
-  const target = tool.target?.(), clicked = sheet.owners[atom];
+  const target = tool.target?.(), clicked = editor.owners[atom];
   if (!target && tool !== TOOLS.remove) {
     select(clicked);
     if (tool === TOOLS.select) $("items").querySelector(".selected input")?.focus();
     return;
   }
-  const reached = tool.reach(atom), names = { ...sheet.names };
+  const reached = tool.reach(atom), names = { ...editor.names };
   if (tool === TOOLS.merge && !names[target] && names[clicked]) names[target] = names[clicked];
   selected = target;
-  edit(sheet.owners.map((item, other) => (reached(other) ? target : item)), names);
+  edit(editor.owners.map((item, other) => (reached(other) ? target : item)), names);
 };
 
 canvas.onmousemove = canvas.onmouseleave = (event) => {
-  const atom = sheet && event.type === "mousemove" ? atomAt(event) : null;
+  const atom = editor && event.type === "mousemove" ? atomAt(event) : null;
   if (atom === pointed) return;
   pointed = atom;
   draw();
@@ -189,11 +189,11 @@ for (const button of $("tools").children) {
 }
 
 $("level").oninput = () => {
-  sheet?.cut($("level").valueAsNumber);
+  editor?.cut($("level").valueAsNumber);
   draw();
 };
 for (const control of [$("level"), $("use-cut")]) control.onmouseenter = control.onmouseleave = control.onblur = draw;
-$("use-cut").onclick = () => sheet && edit([...sheet.parts], {});
+$("use-cut").onclick = () => editor && edit([...editor.parts], {});
 $("previous").onclick = () => step(-1);
 $("next").onclick = () => step(1);
 $("photos").onchange = () => {
@@ -201,13 +201,13 @@ $("photos").onchange = () => {
   open($("photos").selectedIndex);
 };
 $("accept").onclick = () => {
-  if (!sheet) return;
-  sheet.checked = true;
+  if (!editor) return;
+  editor.checked = true;
   save();
   step(1);
 };
 $("undo").onclick = () => {
-  sheet.undo();
+  editor.undo();
   showAll();
   save();
 };

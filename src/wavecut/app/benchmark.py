@@ -1,21 +1,22 @@
-"""The methods that a benchmark runs, each over its own scales."""
+"""Running methods over a data set, each at its own scales."""
 
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 import wavecut
 from wavecut.app.batch.outputs import preview
-from wavecut.app.batch.photos import MARKER, Pairs, Photo, Source, find_photos
-from wavecut.app.benchmark.scores import (
+from wavecut.app.batch.photos import Pairs, Photo, Source, find_photos, is_output
+from wavecut.app.scores import (
     THRESHOLDS,
-    Result,
     Scored,
+    Scores,
+    Segmentations,
     means,
     read_result,
     score,
@@ -24,11 +25,9 @@ from wavecut.app.benchmark.scores import (
 from wavecut.io.matlab import holds_ucm
 
 Kind = Literal["superpixels", "regions"]
+Output = TypeVar("Output")
 _FELZENSZWALB_SCALES = (50, 100, 200, 300, 500, 750, 1000, 1500, 2500)
-
-
 _HIERARCHIES = ("learned", "deep", "color", "sncut")
-
 _EXAMPLES = 3
 _EXAMPLE_SIZE = 700
 
@@ -36,9 +35,9 @@ _EXAMPLE_SIZE = 700
 class Method(NamedTuple):
     name: str
     kind: Kind
-    scales: Sequence[Any]
+    scales: Sequence[float | str]
     #: The result, and the milliseconds that each scale took; none for saved results.
-    run: Callable[[Photo, np.ndarray], tuple[Result, list[float]]]
+    run: Callable[[Photo, np.ndarray], tuple[Segmentations, list[float]]]
 
 
 def _skimage_slic(image: np.ndarray, count: int) -> np.ndarray:
@@ -77,42 +76,40 @@ def built_in(name: str, counts: Sequence[int]) -> Method:
     if name in methods:
         return Method(name, "superpixels", counts, partial(_at_each_scale, methods[name], counts))
     if name == "felzenszwalb":
-        return Method(
-            name,
-            "regions",
-            _FELZENSZWALB_SCALES,
-            partial(_at_each_scale, _felzenszwalb, _FELZENSZWALB_SCALES),
-        )
+        scales = _FELZENSZWALB_SCALES
+        return Method(name, "regions", scales, partial(_at_each_scale, _felzenszwalb, scales))
     if name in _HIERARCHIES:
         return Method(name, "regions", THRESHOLDS.tolist(), partial(_hierarchy, name))
-    raise ValueError(
-        f"there is no method {name!r}: choose from {', '.join([*methods, *_HIERARCHIES, 'felzenszwalb'])}"
-    )
+    choices = ", ".join([*methods, *_HIERARCHIES, "felzenszwalb"])
+    raise ValueError(f"there is no method {name!r}: choose from {choices}")
 
 
-def _timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+def _timed(call: Callable[..., Output], *arguments: object) -> tuple[Output, float]:
     start = time.perf_counter()
     return call(*arguments), 1000 * (time.perf_counter() - start)
 
 
 def _at_each_scale(
     method: Callable[..., np.ndarray], scales: Sequence[int], _: Photo, image: np.ndarray
-) -> tuple[Result, list[float]]:
+) -> tuple[Segmentations, list[float]]:
     results, times = zip(*(_timed(method, image, scale) for scale in scales), strict=True)
     return list(results), list(times)
 
 
-def _hierarchy(method: str, _: Photo, image: np.ndarray) -> tuple[Result, list[float]]:
+def _hierarchy(method: str, _: Photo, image: np.ndarray) -> tuple[Segmentations, list[float]]:
     tree, milliseconds = _timed(partial(wavecut.hierarchy, threads=1), image, method)
     return tree, [milliseconds] * len(THRESHOLDS)
 
 
-def from_folder(name: str, kind: Kind, folder: Path, photos: Sequence[Photo]) -> Method:
-    """Saved results: a file for each photo, or else a subfolder of them for each scale."""
+def from_folder(entry: str, kind: Kind, photos: Sequence[Photo]) -> Method:
+    """Saved results, as `NAME=FOLDER`: a file for each photo, or a subfolder for each scale."""
+    name, _, where = entry.partition("=")
+    folder = Path(where or name)
+    name = name if where else folder.name
     titles = [photo.title for photo in photos]
 
     def paired(where: Path) -> dict[str, Path]:
-        pairs = Pairs(titles, where / "labels" if (where / MARKER).is_dir() else where)
+        pairs = Pairs(titles, where / "labels" if is_output(where) else where)
         return {title: pairs[title].path for title in titles}
 
     try:
@@ -121,11 +118,11 @@ def from_folder(name: str, kind: Kind, folder: Path, photos: Sequence[Photo]) ->
         subfolders = [
             path for path in sorted(folder.iterdir()) if path.is_dir() and path.name[0] != "."
         ]
-        if len(subfolders) < 2 or (folder / MARKER).is_dir():
+        if len(subfolders) < 2 or is_output(folder):
             raise
         scales = {path.name: paired(path) for path in subfolders}
 
-    def run(photo: Photo, _: np.ndarray) -> tuple[Result, list[float]]:
+    def run(photo: Photo, _: np.ndarray) -> tuple[Segmentations, list[float]]:
         results = [read_result(paths[photo.title]) for paths in scales.values()]
         if len(results) == 1:
             return results[0], []
@@ -141,83 +138,79 @@ def from_folder(name: str, kind: Kind, folder: Path, photos: Sequence[Photo]) ->
 
 
 class Trial(NamedTuple):
-    """One contender over the whole set."""
+    """One method over the whole set."""
 
-    contender: Method
+    method: Method
     images: list[Scored]
     examples: list[tuple[str, np.ndarray]]
 
-    def rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[Scores]:
         """The mean scores at each scale, and the median time."""
-        rows = []
-        for index, (scale, row) in enumerate(
-            zip(self.contender.scales, means(self.images), strict=True)
-        ):
+        rows = means(self.images)
+        for index, row in enumerate(rows):
             if "ms" in row:
                 row["ms"] = statistics.median(image.scales[index]["ms"] for image in self.images)
-            rows.append({"method": self.contender.name, "scale": scale, **row})
         return rows
 
 
 def find_data_set(root: Path, split: str | None, limit: int | None) -> dict[Photo, Source]:
-    """Each photo and its truth, in BSDS500 as published or in `images/` beside `masks/`."""
+    """Each photo and its ground truth, in BSDS500 as published or in `images/` beside `masks/`."""
     for data in (root, root / "data", root / "BSDS500/data", root / "BSR/BSDS500/data"):
-        truths = next(
-            (data / name for name in ("groundTruth", "masks") if (data / name).is_dir()), None
-        )
-        if truths and (data / "images").is_dir():
+        ground_truth = data / ("groundTruth" if (data / "groundTruth").is_dir() else "masks")
+        if ground_truth.is_dir() and (data / "images").is_dir():
             break
     else:
         raise ValueError(f"{root} must hold images/ beside either groundTruth/ (BSDS500) or masks/")
-    if split is None and truths.name == "groundTruth":
+    if split is None and ground_truth.name == "groundTruth":
         split = next((name for name in ("test", "val") if (data / "images" / name).is_dir()), None)
     photos = find_photos([data / "images" / (split or "")])
-    pairs = Pairs([photo.title for photo in photos], truths / (split or ""))
+    pairs = Pairs([photo.title for photo in photos], ground_truth / (split or ""))
     return {photo: pairs[photo.title] for photo in photos[:limit]}
 
 
 def run_trials(
     data_set: dict[Photo, Source],
-    contenders: Sequence[Method],
+    methods: Sequence[Method],
     boundaries: bool,
     advance: Callable[[], None],
 ) -> list[Trial]:
-    """Contenders take turns on each photo, so that drift in the machine's speed falls on all alike."""
-    trials = [Trial(contender, [], []) for contender in contenders]
+    """Methods take turns on each photo, so that drift in the machine's speed falls on all alike."""
+    trials = [Trial(method, [], []) for method in methods]
     for index, (photo, source) in enumerate(data_set.items()):
         image = wavecut.read_image(photo.path)
-        truths = source.read(image.shape[:2])
-        for contender, images, examples in trials:
+        ground_truth = source.read(image.shape[:2])
+        for trial in trials:
             try:
                 if index == 0:
-                    contender.run(photo, image)  # The first call loads or compiles code.
-                result, times = contender.run(photo, image)
-                if shape_of(result) != image.shape[:2]:
-                    raise ValueError(
-                        f"its labels have shape {shape_of(result)}, not {image.shape[:2]}"
-                    )
-                scored = score(
-                    photo.title, result, truths, boundaries and contender.kind == "regions"
-                )
-                if len(scored.scales) != len(contender.scales):
-                    raise ValueError(
-                        f"it has {len(scored.scales)} scales, not {len(contender.scales)}"
-                    )
+                    trial.method.run(photo, image)  # The first call loads or compiles code.
+                _add_photo(trial, photo, image, ground_truth, boundaries)
             except ValueError as error:
-                raise ValueError(f"{contender.name} on {photo.path}: {error}") from error
-            for scores, milliseconds in zip(scored.scales, times, strict=False):
-                scores["ms"] = milliseconds
-            if not isinstance(result, wavecut.Hierarchy):
-                for scores, labels in zip(scored.scales, result, strict=True):
-                    scores["explained"] = wavecut.metrics.explained_variation(labels, image)
-            images.append(scored)
-            if index < _EXAMPLES:
-                examples.append((photo.title, preview(image, _middle(result), _EXAMPLE_SIZE)))
+                raise ValueError(f"{trial.method.name} on {photo.path}: {error}") from error
         advance()
     return trials
 
 
-def _middle(result: Result) -> np.ndarray:
+def _add_photo(
+    trial: Trial, photo: Photo, image: np.ndarray, ground_truth: np.ndarray, boundaries: bool
+) -> None:
+    method, images, examples = trial
+    result, times = method.run(photo, image)
+    if shape_of(result) != image.shape[:2]:
+        raise ValueError(f"its labels have shape {shape_of(result)}, not {image.shape[:2]}")
+    scored = score(photo.title, result, ground_truth, boundaries and method.kind == "regions")
+    if len(scored.scales) != len(method.scales):
+        raise ValueError(f"it has {len(scored.scales)} scales, not {len(method.scales)}")
+    for scores, milliseconds in zip(scored.scales, times, strict=False):
+        scores["ms"] = milliseconds
+    if not isinstance(result, wavecut.Hierarchy):
+        for scores, labels in zip(scored.scales, result, strict=True):
+            scores["explained"] = wavecut.metrics.explained_variation(labels, image)
+    images.append(scored)
+    if len(examples) < _EXAMPLES:
+        examples.append((photo.title, preview(image, _middle(result), _EXAMPLE_SIZE)))
+
+
+def _middle(result: Segmentations) -> np.ndarray:
     if isinstance(result, wavecut.Hierarchy):
         return result.cut(threshold=float(np.median(THRESHOLDS)))
     return result[len(result) // 2]

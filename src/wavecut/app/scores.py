@@ -2,21 +2,19 @@
 
 import csv
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 import wavecut
 from wavecut import metrics
 from wavecut.app.batch.corrections import photo_hash
-from wavecut.app.batch.folder import read_manifest
-from wavecut.app.batch.photos import MARKER, Pairs, Source, find_photos
-from wavecut.app.batch.run import checked_labels
-from wavecut.app.batch.table import plain_text
-from wavecut.core.atomic import replacing
+from wavecut.app.batch.folder import checked_labels, read_manifest
+from wavecut.app.batch.outputs import plain_text, text_file
+from wavecut.app.batch.photos import Pairs, Source, digest_of, find_photos, is_output
 from wavecut.io.ground_truth import LABEL_SUFFIXES
 from wavecut.io.matlab import holds_ucm
 
@@ -24,7 +22,7 @@ from wavecut.io.matlab import holds_ucm
 THRESHOLDS = np.arange(1, 100) / 100
 _BOUNDARY_THRESHOLDS = THRESHOLDS[1::4]
 
-Result = wavecut.Hierarchy | Sequence[np.ndarray]
+Segmentations = wavecut.Hierarchy | Sequence[np.ndarray]
 Scores = dict[str, float]
 
 
@@ -37,15 +35,19 @@ class Scored(NamedTuple):
     boundaries: np.ndarray | None
 
 
-def shape_of(result: Result) -> tuple[int, ...]:
+def shape_of(result: Segmentations) -> tuple[int, ...]:
     return result.labels.shape if isinstance(result, wavecut.Hierarchy) else result[0].shape
 
 
 def score(
-    title: str, result: Result, truths: np.ndarray, boundaries: bool, foods: bool = False
+    title: str,
+    result: Segmentations,
+    ground_truth: np.ndarray,
+    boundaries: bool,
+    foods: bool = False,
 ) -> Scored:
-    """Every score that applies. Object scores need one truth, with both background and objects."""
-    stack = truths.reshape(-1, *shape_of(result))
+    """Every score that applies. Object scores need one ground truth, with both background and objects."""
+    stack = ground_truth.reshape(-1, *shape_of(result))
     objects = len(stack) == 1 and stack.min() == 0 < stack.max()
     if isinstance(result, wavecut.Hierarchy):
         scales = metrics.sweep(result, stack, THRESHOLDS, objects=bool(objects))
@@ -78,10 +80,7 @@ def means(images: Sequence[Scored]) -> list[Scores]:
     for scale in zip(*(image.scales for image in images), strict=True):
         keys = dict.fromkeys(key for scores in scale for key in scores)
         rows.append(
-            {
-                key: statistics.fmean(scores[key] for scores in scale if key in scores)
-                for key in keys
-            }
+            {key: statistics.fmean(row[key] for row in scale if key in row) for key in keys}
         )
     return rows
 
@@ -102,45 +101,19 @@ def boundary_scores(images: Sequence[Scored]) -> Scores:
     return metrics.boundary_summary(counts) if counts else {}
 
 
-def write_csv(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+def write_csv(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
     """A column for every key that any row has."""
     rows = list(rows)
-    with (
-        replacing(path) as unfinished,
-        unfinished.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.DictWriter(file, dict.fromkeys(key for row in rows for key in row))
-        writer.writeheader()
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    with text_file(path) as file:
+        writer = csv.writer(file)
+        writer.writerow(keys)
         for row in rows:
-            writer.writerow(
-                {
-                    key: plain_text(cell) if isinstance(cell, str) else cell
-                    for key, cell in row.items()
-                }
-            )
+            cells = map(row.get, keys)
+            writer.writerow(plain_text(cell) if isinstance(cell, str) else cell for cell in cells)
 
 
-def saved_results(where: Path) -> dict[str, Path]:
-    """The label files of an output folder by their photos' titles, or any others by their own."""
-    if not (where / MARKER).is_dir():
-        suffixes = [suffix for suffix in LABEL_SUFFIXES if suffix != ".json"]
-        return {file.title: file.path for file in find_photos([where], suffixes)}
-    manifest = read_manifest(where)
-    if not manifest["complete"]:
-        raise ValueError(f"the run that writes {where} has not finished: run it again first")
-    return {entry["image"]: where / entry["labels"] for entry in manifest["photos"]}
-
-
-def photos_of(where: Path) -> list[Path]:
-    """The photos that an output folder was made from; they may lie among the truths."""
-    return (
-        [Path(entry["path"]) for entry in read_manifest(where)["photos"]]
-        if (where / MARKER).is_dir()
-        else []
-    )
-
-
-def read_result(path: Path) -> Result:
+def read_result(path: Path) -> Segmentations:
     """A `ucm2` hierarchy, the scales of a BSDS `segs` file, or one array of labels."""
     if holds_ucm(path):
         return wavecut.read_hierarchy(path)
@@ -148,20 +121,28 @@ def read_result(path: Path) -> Result:
     return list(labels) if labels.ndim == 3 and path.suffix.lower() == ".mat" else [labels]
 
 
-def scorers(out: Path, truths: Path, boundaries: bool) -> dict[str, Callable[[], Scored]]:
-    """For each title in `out`, what scores it. A reviewed folder's truths are its checked photos."""
-    results, manifest = saved_results(out), read_manifest(out) if (out / MARKER).is_dir() else None
+def scorers(out: Path, ground_truth: Path, boundaries: bool) -> dict[str, Callable[[], Scored]]:
+    """For each title in `out`, what scores it. Of a reviewed folder, the checked photos count."""
+    manifest = read_manifest(out, finished=True) if is_output(out) else None
+    entries = manifest["photos"] if manifest else []
+    if manifest:
+        results = {entry["image"]: out / entry["labels"] for entry in entries}
+    else:
+        suffixes = [suffix for suffix in LABEL_SUFFIXES if suffix != ".json"]
+        results = {file.title: file.path for file in find_photos([out], suffixes)}
     pairs: Pairs | dict[str, Source]
-    if manifest and (truths / MARKER).is_dir():
-        checked = checked_labels(truths)
-        digests = {entry["image"]: photo_hash(entry["sha256"]) for entry in manifest["photos"]}
+    if manifest and is_output(ground_truth):
+        checked = checked_labels(ground_truth)
+        digests = {entry["image"]: photo_hash(entry["sha256"]) for entry in entries}
         pairs = {title: checked[digest] for title, digest in digests.items() if digest in checked}
         results = {title: results[title] for title in pairs}
         if not pairs:
-            raise ValueError(f"no photo of {out} has been checked in {truths}: run wavecut review")
+            raise ValueError(
+                f"no photo of {out} has been checked in {ground_truth}: run wavecut review"
+            )
     else:
-        where = truths / "labels" if (truths / MARKER).is_dir() else truths
-        pairs = Pairs(list(results), where, photos_of(out))
+        where = ground_truth / "labels" if is_output(ground_truth) else ground_truth
+        pairs = Pairs(list(results), where, [Path(entry["path"]) for entry in entries])
     are_foods = manifest is not None and manifest["settings"]["function"] == "foods"
 
     def score_one(title: str) -> Scored:
@@ -170,6 +151,19 @@ def scorers(out: Path, truths: Path, boundaries: bool) -> dict[str, Callable[[],
         return score(title, result, truth, boundaries, are_foods)
 
     return {title: partial(score_one, title) for title in results}
+
+
+def training_pairs(images: Path, masks: Path) -> dict[Path, Source]:
+    """Each photo's mask. Of an output folder, only the photos that a person has checked count."""
+    photos = find_photos([images])
+    if not is_output(masks):
+        pairs = Pairs([photo.title for photo in photos], masks, [photo.path for photo in photos])
+        return {photo.path: pairs[photo.title] for photo in photos}
+    checked = checked_labels(masks)
+    found = {photo.path: checked.pop(digest_of(photo.path), None) for photo in photos}
+    if not any(found.values()):
+        raise ValueError(f"no photo of {images} has been checked in {masks}: run wavecut review")
+    return {path: source for path, source in found.items() if source}
 
 
 def summary(scored: list[Scored]) -> Scores:

@@ -7,8 +7,7 @@ from PIL import Image
 
 import wavecut
 from wavecut.app.batch import corrections
-from wavecut.app.batch.photos import Pairs
-from wavecut.app.batch.run import digest_of
+from wavecut.app.batch.photos import Pairs, digest_of
 
 
 @pytest.fixture
@@ -154,7 +153,7 @@ def test_foods_are_scored_as_foods_and_against_a_review(tmp_path, monkeypatch, p
     for folder in (out, reviewed):
         command("foods", photos, "-o", folder)
     assert "has been checked" in command("evaluate", out, reviewed, status=2)
-    corrections.save(reviewed, digest_of(photos / "b.png"), corrections.Correction(truth, [""]))
+    corrections.save(reviewed, digest_of(photos / "b.png"), truth, [""])
     command("foods", photos, "-o", reviewed)
     first, *lines = command("evaluate", out, reviewed).splitlines()
     found = {key: float(value) for key, value in map(str.split, lines)}

@@ -7,7 +7,7 @@ const COLOURS = [
 
 export const colourOf = (item) => COLOURS[(item - 1) % COLOURS.length];
 
-export class Sheet {
+export class Editor {
   constructor(index, data, photo) {
     Object.assign(this, data, { index, photo, past: [] });
     [this.height, this.width] = data.shape;

@@ -2,18 +2,17 @@
 
 import base64
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 from PIL import Image
 
 import wavecut
-from wavecut.app.benchmark.methods import Trial
-from wavecut.app.benchmark.scores import best_scales, write_csv
-from wavecut.core.atomic import replacing
+from wavecut.app.batch.outputs import text_file
+from wavecut.app.benchmark import Trial
+from wavecut.app.scores import Scores, best_scales, write_csv
 
 _NAMES = {
     "count": "Delivered count",
@@ -32,6 +31,9 @@ _NAMES = {
     "covering": "Covering",
     "pri": "PRI",
     "voi": "VoI",
+}
+#: The columns of the table of best scales.
+_BEST_NAMES = {
     "covering_ods": "Covering ODS",
     "covering_ois": "Covering OIS",
     "pri_ods": "PRI",
@@ -41,16 +43,12 @@ _NAMES = {
     "boundary_ois": "Boundary OIS",
 }
 _SUPERPIXEL_SCORES = ("br", "ue", "compactness", "density", "bp", "bf", "asa", "explained", "ms")
-_BEST_SCORES = (
-    "covering_ods",
-    "covering_ois",
-    "pri_ods",
-    "voi_ods",
-    "object_f",
-    "boundary_ods",
-    "boundary_ois",
-    "ms",
-)
+_SUPERPIXEL_AXES = [("count", key) for key in _SUPERPIXEL_SCORES]
+_REGION_AXES = [("count", key) for key in ("covering", "pri", "voi", "f")] + [
+    ("recall", "precision")
+]
+#: Each method's scores at its scales.
+Curves = dict[str, list[Scores]]
 _STYLE = """
 body { font: 14px/1.45 system-ui, sans-serif; max-width: 1150px; margin: 2em auto; padding: 0 1em }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
@@ -60,8 +58,8 @@ img { max-width: 100% } figure { display: inline-block; width: 32%; margin: .5%;
 """
 _PROTOCOL = (
     "Boundary recall and precision allow 2 pixels, with contours on both sides of a border. A score "
-    "is the mean over a photo's truths, then over the photos; covering ODS and OIS weigh a photo by "
-    "its truths, as the BSDS500 benchmark does. Times are on one thread."
+    "is the mean over a photo's ground truths, then over the photos; covering ODS and OIS weigh a photo by "
+    "its ground truths, as the BSDS500 benchmark does. Times are on one thread."
 )
 
 
@@ -79,70 +77,52 @@ def claim_folder(folder: Path) -> None:
 
 def write_report(folder: Path, title: str, trials: Sequence[Trial]) -> None:
     """`scores.csv` by method and scale, `images.csv` by photo too, `best.csv` and `report.html`."""
-    rows = {trial.contender.name: trial.rows() for trial in trials}
-    kinds = {
-        kind: {t.contender.name: rows[t.contender.name] for t in trials if t.contender.kind == kind}
-        for kind in ("superpixels", "regions")
-    }
-    best = [
-        _best(trial, rows[trial.contender.name])
-        for trial in trials
-        if trial.contender.kind == "regions"
-    ]
-    write_csv(folder / "scores.csv", (row for each in rows.values() for row in each))
-    write_csv(folder / "best.csv", best)
-    write_csv(
-        folder / "images.csv",
-        (
-            {"method": contender.name, "scale": scale, "image": image.title, **scores}
-            for contender, images, _ in trials
-            for image in images
-            for scale, scores in zip(contender.scales, image.scales, strict=True)
-        ),
-    )
+    kinds: dict[str, Curves] = {"superpixels": {}, "regions": {}}
+    best: Curves = {}
+    by_scale, by_image = [], []
+    for trial in trials:
+        (name, kind, scales, _), rows = trial.method, trial.rows()
+        kinds[kind][name] = rows
+        by_scale += _named_rows(name, scales, rows)
+        for image in trial.images:
+            by_image += _named_rows(name, scales, image.scales, image=image.title)
+        if kind == "regions":
+            time = {"ms": rows[len(rows) // 2]["ms"]} if "ms" in rows[0] else {}
+            best[name] = [best_scales(trial.images) | time]
+    write_csv(folder / "scores.csv", by_scale)
+    write_csv(folder / "images.csv", by_image)
+    write_csv(folder / "best.csv", ({"method": name, **row} for name, (row,) in best.items()))
     parts = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>',
         f"<style>{_STYLE}</style><h1>{escape(title)}</h1>",
         f"<p>{len(trials[0].images)} photos, scored by wavecut {wavecut.__version__}. {_PROTOCOL}</p>",
     ]
     if curves := kinds["superpixels"]:
-        parts += [
-            "<h2>Superpixels</h2>",
-            _plots(curves, [("count", key) for key in _SUPERPIXEL_SCORES], "o"),
-        ]
-        parts.append(
-            _table(
-                (row for each in curves.values() for row in each), ("count", *_SUPERPIXEL_SCORES)
-            )
-        )
+        parts += ["<h2>Superpixels</h2>", _plots(curves, _SUPERPIXEL_AXES, "o")]
+        parts.append(_table(curves, {key: _NAMES[key] for key in ("count", *_SUPERPIXEL_SCORES)}))
     if curves := kinds["regions"]:
-        axes = [
-            ("count", "covering"),
-            ("count", "pri"),
-            ("count", "voi"),
-            ("recall", "precision"),
-            ("count", "f"),
-        ]
+        parts.append("<h2>Regions, at their best scales</h2>")
         parts += [
-            "<h2>Regions, at their best scales</h2>",
-            _table(best, _BEST_SCORES),
-            _plots(curves, axes, "."),
+            _table(best, _BEST_NAMES | {"ms": _NAMES["ms"]}),
+            _plots(curves, _REGION_AXES, "."),
         ]
     parts.append("<h2>Examples, at the middle scale</h2>")
-    for contender, _, examples in trials:
-        parts.append(f"<h3>{escape(contender.name)}</h3>")
+    for method, _, examples in trials:
+        parts.append(f"<h3>{escape(method.name)}</h3>")
         for name, picture in examples:
             Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG", quality=85)
             parts.append(
                 f"<figure>{_embedded(jpeg, 'jpeg', name)}<figcaption>{escape(name)}</figcaption></figure>"
             )
-    with replacing(folder / "report.html") as unfinished:
-        unfinished.write_text("\n".join(parts), "utf-8", "backslashreplace")
+    with text_file(folder / "report.html") as file:
+        file.write("\n".join(parts))
 
 
-def _best(trial: Trial, rows: list[dict[str, Any]]) -> dict[str, Any]:
-    time = {"ms": rows[len(rows) // 2]["ms"]} if "ms" in rows[0] else {}
-    return {"method": trial.contender.name, **best_scales(trial.images), **time}
+def _named_rows(
+    method: str, scales: Sequence[float | str], rows: list[Scores], **names: str
+) -> list[dict[str, object]]:
+    pairs = zip(scales, rows, strict=True)
+    return [{"method": method, "scale": scale, **names, **row} for scale, row in pairs]
 
 
 def _embedded(data: io.BytesIO, kind: str, description: str) -> str:
@@ -150,39 +130,30 @@ def _embedded(data: io.BytesIO, kind: str, description: str) -> str:
     return f'<img alt="{escape(description)}" src="data:image/{kind};base64,{encoded}">'
 
 
-def _table(rows: Iterable[dict[str, Any]], keys: Sequence[str]) -> str:
-    rows = list(rows)
-    keys = [key for key in keys if any(key in row for row in rows)]
-    lines = ["<table><tr><th>Method", *(f"<th>{_NAMES[key]}" for key in keys)]
-    for row in rows:
-        lines.append(f"<tr><td>{escape(row['method'])}")
-        lines += [
-            f"<td>{row[key]:.{1 if key in ('count', 'ms') else 4}f}" if key in row else "<td>"
-            for key in keys
-        ]
+def _table(curves: Curves, titles: dict[str, str]) -> str:
+    rows = [(name, row) for name, each in curves.items() for row in each]
+    keys = [key for key in titles if any(key in row for _, row in rows)]
+    lines = ["<table><tr><th>Method", *(f"<th>{titles[key]}" for key in keys)]
+    for name, row in rows:
+        lines.append(f"<tr><td>{escape(name)}")
+        for key in keys:
+            digits = 1 if key in ("count", "ms") else 4
+            lines.append(f"<td>{row[key]:.{digits}f}" if key in row else "<td>")
     return "".join(lines) + "</table>"
 
 
-def _plots(
-    curves: dict[str, list[dict[str, Any]]], axes: Sequence[tuple[str, str]], marker: str
-) -> str:
+def _plots(curves: Curves, axes: Sequence[tuple[str, str]], marker: str) -> str:
     axes = [(x, y) for x, y in axes if any(y in rows[0] for rows in curves.values())]
-    figure = Figure((12, 0.5 + 3.2 * -(-len(axes) // 3)), layout="constrained")
+    n_rows = -(-len(axes) // 3)
+    figure = Figure((12, 0.5 + 3.2 * n_rows), layout="constrained")
     lines = {}
-    for index, (x, y) in enumerate(axes):
-        plot = figure.add_subplot(
-            -(-len(axes) // 3), 3, index + 1, xlabel=_NAMES[x], ylabel=_NAMES[y]
-        )
+    for index, (x, y) in enumerate(axes, 1):
+        plot = figure.add_subplot(n_rows, 3, index, xlabel=_NAMES[x], ylabel=_NAMES[y])
         for colour, (name, rows) in enumerate(curves.items()):
             if y in rows[0]:
                 rows = sorted(rows, key=lambda row: row["count"])
-                (lines[name],) = plot.plot(
-                    [row[x] for row in rows],
-                    [row[y] for row in rows],
-                    marker=marker,
-                    markersize=4,
-                    color=f"C{colour}",
-                )
+                xs, ys = [row[x] for row in rows], [row[y] for row in rows]
+                (lines[name],) = plot.plot(xs, ys, f"C{colour}-{marker}", markersize=4)
         plot.set(
             xscale="log" if x == "count" and marker == "." else "linear",
             yscale="log" if y == "ms" else "linear",

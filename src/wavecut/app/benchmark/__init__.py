@@ -1,1 +1,0 @@
-"""Scoring saved labels, and comparing methods on a data set."""

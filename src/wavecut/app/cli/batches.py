@@ -1,0 +1,345 @@
+"""The commands that write an output folder: `superpixels`, `segment`, `foods` and `review`."""
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+import threading
+import webbrowser
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+import wavecut
+from wavecut.app.batch.settings import (
+    Files,
+    Fms,
+    Foods,
+    Keywords,
+    Multiscale,
+    Segment,
+    Settings,
+    Slic,
+)
+from wavecut.app.cli.console import plain_errors, progress_bar, say
+
+Count = Annotated[
+    int | None, Option("--segments", "-n", min=1, help="How many superpixels.  [default: 400]")
+]
+Device = Annotated[Literal["cpu", "cuda"], Option(help="cuda needs an NVIDIA GPU.")]
+Weight = Annotated[float | None, Option(min=0, max=1e6, help="fms: its weight in Eq. 11.")]
+Parameter = Annotated[float | None, Option(min=0, help="sncut: by default, the paper's value.")]
+Model = Annotated[
+    Path | None,
+    Option(exists=True, dir_okay=False, help="One from wavecut train.  [default: the shipped one]"),
+]
+
+
+@dataclass
+class Batch:
+    """The options of every batch."""
+
+    photos: Annotated[list[Path], Argument(help="Image files, or folders of them.")]
+    out: Annotated[Path, Option("--out", "-o", help="The folder for the results.")]
+    mask: Annotated[
+        Path | None, Option(exists=True, help="A folder of masks, named like the photos.")
+    ] = None
+    coco: Annotated[bool, Option("--coco", help="Write coco.json too.")] = False
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace all the results that OUT holds.")
+    ] = False
+    threads: Annotated[
+        int | None, Option(min=1, help="Use at most this many.  [default: every core]")
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None
+
+    def run(self, settings: Settings) -> None:
+        """Work through the photos, and exit with 1 if any failed."""
+        with plain_errors():
+            from wavecut.app.batch.folder import OutputFolder
+            from wavecut.app.batch.photos import find_photos
+            from wavecut.app.batch.run import Outcome, Status, connect, run_batch
+
+            photos = find_photos(self.photos)
+            settings = dataclasses.replace(settings, mask=_files(self.mask))
+            folder = OutputFolder(self.out.absolute(), settings, wavecut.__version__, self.coco)
+            counts: Counter[Status] = Counter()
+            cluster = (
+                contextlib.nullcontext() if self.scheduler is None else connect(self.scheduler)
+            )
+            with cluster as client, progress_bar(settings.function, len(photos)) as advance:
+
+                def report(outcome: Outcome) -> None:
+                    counts[outcome.status] += 1
+                    if outcome.problem:
+                        say(f"failed: {outcome.problem}")
+                    advance()
+
+                held = run_batch(photos, folder, report, self.overwrite, self.threads, client)
+        parts = [f"{counts[status]} {status.value}" for status in Status if counts[status]]
+        if (others := held - len(photos) + counts[Status.FAILED]) > 0:
+            parts.append(f"{others} from earlier runs kept")
+        say(f"{', '.join(parts)}; results are in {self.out}")
+        if counts[Status.FAILED]:
+            raise typer.Exit(1)
+
+
+@dataclass
+class ImageOptions:
+    """How to understand an image's values and axes."""
+
+    color: Annotated[
+        bool | None,
+        Option("--color/--bands", help="Whether the channels are sRGB.  [default: if 3 or 4]"),
+    ] = None
+    value_range: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="LOW HIGH", help="The values of black and white."),
+    ] = None
+    volume: Annotated[bool, Option("--volume", help="A bare 3-D array is a volume.")] = False
+    channel_axis: Annotated[
+        int | None, Option(help="A bare 3-D array has its bands on this axis.")
+    ] = None
+    spacing: Annotated[
+        str | None, Option(metavar="Z,Y,X", help="The size of a pixel along each axis.")
+    ] = None
+
+    def keywords(self) -> Keywords:
+        _not_both(volume=self.volume or None, channel_axis=self.channel_axis)
+        try:
+            spacing = None if self.spacing is None else list(map(float, self.spacing.split(",")))
+        except ValueError:
+            problem = f"--spacing takes numbers with commas between, not {self.spacing!r}"
+            raise typer.BadParameter(problem) from None
+        value_range = self.value_range and list(self.value_range)
+        axis = "auto" if self.channel_axis is None and not self.volume else self.channel_axis
+        return {
+            "color": self.color,
+            "value_range": value_range,
+            "channel_axis": axis,
+            "spacing": spacing,
+        }
+
+
+@dataclass
+class FmsOptions:
+    color_weight: Weight = None
+    texture_weight: Weight = None
+    velocity: Annotated[Literal["fms", "ergc"] | None, Option(help="fms: Eq. 11 or 14.")] = None
+    seeding: Annotated[Literal["entropy", "grid"] | None, Option(help="fms: first seeds.")] = None
+    centers: Annotated[Literal["running", "fixed"] | None, Option(help="fms: see Eq. 7.")] = None
+    refine: Annotated[bool | None, Option("--refine/--no-refine", help="fms: section 2.5.")] = None
+
+
+@dataclass
+class SncutOptions:
+    sigma: Parameter = None
+    compactness: Parameter = None
+    radius: Parameter = None
+    sigma_color: Parameter = None
+    beta: Parameter = None
+    epsilon_color: Parameter = None
+    epsilon_texture: Parameter = None
+    texture: Annotated[
+        bool | None, Option("--texture/--no-texture", help="sncut: its texture cue.")
+    ] = None
+
+
+def _with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each parameter that is a dataclass, as options of their own."""
+    parameters = inspect.signature(command).parameters
+    groups = {
+        name: inspect.signature(parameter.annotation).parameters
+        for name, parameter in parameters.items()
+        if isinstance(parameter.annotation, type) and dataclasses.is_dataclass(parameter.annotation)
+    }
+
+    @functools.wraps(command)
+    def flat(**options: object) -> None:
+        for name, fields in groups.items():
+            options[name] = parameters[name].annotation(*map(options.pop, fields))
+        command(**options)
+
+    shown = [
+        each for name in parameters for each in groups.get(name, {name: parameters[name]}).values()
+    ]
+    signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in shown])
+    flat.__signature__ = signature  # type: ignore[attr-defined]
+    return flat
+
+
+def _files(where: Path | None) -> Files | None:
+    return None if where is None else Files(str(where.resolve()))
+
+
+def _gpu(device: str) -> str | None:
+    """The CPU is no setting, so that naming it changes nothing."""
+    return None if device == "cpu" else device
+
+
+def _not_both(**options: object) -> None:
+    if None not in options.values():
+        raise typer.BadParameter(f"give --{' or --'.join(options).replace('_', '-')}, not both")
+
+
+def _for_method(method: str | None, *owners: str, **options: object) -> Keywords:
+    """The options that were given, which only the methods in `owners` take."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if given and method not in owners:
+        flag = next(iter(given)).replace("_", "-")
+        raise typer.BadParameter(f"--{flag} is for --method {' or '.join(owners)}")
+    return given
+
+
+@_with_groups
+def superpixels(
+    *,
+    batch: Batch,
+    n_segments: Count = None,
+    size: Annotated[float | None, Option(min=1, help="Or their mean number of pixels.")] = None,
+    method: Annotated[
+        Literal["multiscale", "fms", "slic"], Option(help="wavecut's own, or a paper's.")
+    ] = "multiscale",
+    compactness: Annotated[
+        float | None,
+        Option(min=1e-3, max=1e6, help="Higher gives rounder superpixels.  [default: 10]"),
+    ] = None,
+    texture: Annotated[
+        str | None,
+        Option(help="A weight, or auto. fms: textons, gabor, or a folder of .npy features."),
+    ] = None,
+    edges: Annotated[
+        bool | None, Option("--edges", help="Follow learned edges: slower, more accurate.")
+    ] = None,
+    edge_maps: Annotated[
+        Path | None, Option(exists=True, help="Or a folder of your own, named like the photos.")
+    ] = None,
+    fms: FmsOptions,
+    times: Annotated[bool | None, Option("--times", help="fms: write times/NAME.npy.")] = None,
+    image: ImageOptions,
+    device: Device = "cpu",
+) -> None:
+    """Divide photos into superpixels."""
+    _not_both(size=size, segments=n_segments)
+    own = _for_method(method, "fms", times=times, **vars(fms))
+    own |= _for_method(method, "multiscale", "fms", texture=texture)
+    own |= _for_method(method, "multiscale", "slic", compactness=compactness)
+    own |= _for_method(
+        method, "multiscale", size=size, edges=edges, edge_maps=edge_maps, device=_gpu(device)
+    )
+    if device != "cpu" and any((texture, edges, edge_maps, image.volume, image.spacing)):
+        raise typer.BadParameter("a GPU takes no --texture, --edges, --volume or --spacing")
+    if times:
+        own["return_times"] = own.pop("times")
+    if edge_maps:
+        own["edges"] = _files(own.pop("edge_maps"))
+    if texture is not None:
+        own["texture"] = _texture(method, texture)
+    kind = {"multiscale": Multiscale, "fms": Fms, "slic": Slic}[method]
+    batch.run(kind(n_segments=n_segments, **own, **image.keywords()))
+
+
+def _texture(method: str, texture: str) -> str | float | Files | None:
+    if texture in (("textons", "gabor") if method == "fms" else ("auto",)):
+        return texture
+    if method == "fms" and Path(texture).exists():
+        return _files(Path(texture))
+    if method != "fms" and texture.replace(".", "", 1).isdecimal():
+        return float(texture)
+    choices = "textons, gabor or a folder" if method == "fms" else "a weight or auto"
+    raise typer.BadParameter(f"--texture must be {choices}, not {texture!r}")
+
+
+@_with_groups
+def segment(
+    *,
+    batch: Batch,
+    method: Annotated[
+        Literal["learned", "deep", "color", "sncut"] | None,
+        Option(help="[default: learned for photos; color for GeoTIFFs and the rest]"),
+    ] = None,
+    regions: Annotated[int | None, Option(min=1, help="Exactly this many regions.")] = None,
+    threshold: Annotated[
+        float | None, Option(min=0, max=1, help="Or a scale, from fine to coarse.  [default: 0.5]")
+    ] = None,
+    n_segments: Count = None,
+    labels: Annotated[
+        Path | None,
+        Option(exists=True, help="A folder of your own superpixels, named like the photos."),
+    ] = None,
+    graph: Annotated[
+        bool | None, Option("--graph", help="Draw the weighted graph in graphs/NAME.jpg.")
+    ] = None,
+    sncut: SncutOptions,
+    image: ImageOptions,
+    device: Device = "cpu",
+) -> None:
+    """Divide photos into regions."""
+    _not_both(regions=regions, threshold=threshold)
+    _not_both(labels=labels, segments=n_segments)
+    settings = Segment(
+        method=method,
+        n_regions=regions,
+        threshold=threshold,
+        graph=graph,
+        n_segments=n_segments,
+        labels=_files(labels),
+        sncut=_for_method(method, "sncut", **vars(sncut)) or None,
+        **_for_method(method, "deep", device=_gpu(device)),
+        **image.keywords(),
+    )
+    batch.run(settings)
+
+
+@_with_groups
+def foods(
+    batch: Batch,
+    model: Model = None,
+    crops: Annotated[
+        bool | None, Option("--crops", help="Write each item's cut-out in crops/NAME/.")
+    ] = None,
+    device: Device = "cpu",
+) -> None:
+    """Mark each food in meal photos. Needs the deep extra."""
+    settings = Foods(crops=crops, device=_gpu(device))
+    if model:
+        with plain_errors():
+            from wavecut.app.batch.photos import digest_of
+
+            wavecut.FoodModel.load(model)
+            settings = dataclasses.replace(
+                settings, model=str(model.resolve()), model_sha256=digest_of(model)
+            )
+    batch.run(settings)
+
+
+def review(
+    out: Annotated[
+        Path, Argument(exists=True, file_okay=False, help="The results of foods or segment.")
+    ],
+    port: Annotated[
+        int,
+        Option(min=0, max=65535, help="On 127.0.0.1.  [default: any free one]", show_default=False),
+    ] = 0,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+) -> None:
+    """Check and correct results on a local page."""
+    with plain_errors():
+        from wavecut.app.batch.folder import reopen_output
+        from wavecut.app.review import HOST, create_server
+        from wavecut.app.review.session import Session
+
+        with reopen_output(out) as folder:
+            server = create_server(Session(folder), port)
+            address = f"http://{HOST}:{server.effective_port}/"
+            say(f"reviewing {out} at {address} until Ctrl-C; each edit is saved at once")
+            if browser:
+                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            server.run()

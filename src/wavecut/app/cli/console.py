@@ -1,0 +1,53 @@
+"""What the commands show while they run."""
+
+import contextlib
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterator
+
+import typer
+
+from wavecut.core.checks import DeviceError
+
+INTERRUPTED = 130
+
+
+def say(message: str) -> None:
+    """Print a line on standard error. A file's name cannot move the cursor or set a colour."""
+    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)
+    print(shown, file=sys.stderr, flush=True)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextlib.contextmanager
+def plain_errors() -> Iterator[None]:
+    """End on a user's error with one line and status 2, and on Ctrl-C at once."""
+    logging.getLogger("wavecut").handlers = [_Notices()]
+    try:
+        yield
+    except (ValueError, OSError, ImportError, DeviceError) as error:
+        say(f"error: {error}")
+        raise typer.Exit(2) from None
+    except KeyboardInterrupt:
+        say("stopped")
+        os._exit(INTERRUPTED)  # Every file is written atomically, so no thread need finish.
+
+
+@contextlib.contextmanager
+def progress_bar(title: str, total: int) -> Iterator[Callable[[], None]]:
+    """A function to call after each step. The bar shows only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True)) as progress:
+        task = progress.add_task(title, total=total)
+        yield lambda: progress.advance(task)
