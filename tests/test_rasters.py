@@ -251,7 +251,7 @@ def test_a_dask_array_on_a_cluster(cluster, scene):
         image = da.from_array(scene, 300)
         assert np.array_equal(wavecut.superpixels(image.persist(), size=200).compute(), expected)
         labels = wavecut.superpixels(image + 0, size=200)
-        killed = kill_a_worker(cluster, "heal")
+        killed = kill_a_worker(cluster, "stitch_seams")
         assert np.array_equal(labels.compute(), expected)
     assert killed
 

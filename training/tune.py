@@ -13,7 +13,7 @@ import wavecut
 from wavecut import metrics
 from wavecut.features import color as metric
 from wavecut.regions import color
-from wavecut.superpixel import multiscale
+from wavecut.superpixel import driver, multiscale
 
 
 def superpixel_merit(photos, edges=False, most_density=0.212):
@@ -48,8 +48,8 @@ SEARCHES = {
         superpixel_merit,
         2e-5,
         {
-            multiscale: "GAIN POSITION_WEIGHT ROUGHNESS_WEIGHT ROUGHNESS_FLOOR SMALL "
-            "SMOOTHNESS COARSE_SMOOTHNESS",
+            multiscale: "GAIN POSITION_WEIGHT ROUGHNESS_WEIGHT ROUGHNESS_FLOOR SMALL",
+            driver: "SMOOTHNESS COARSE_SMOOTHNESS",
             metric: "VARIANCE_FLOOR ADAPTATION USUAL_CONTRAST",
         },
     ),

@@ -20,4 +20,4 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture
 def small_pyramids(monkeypatch):
     """So that an image small enough for the simulator has several levels."""
-    monkeypatch.setattr("wavecut.superpixel.multiscale.FEWEST_PIXELS", 40)
+    monkeypatch.setattr("wavecut.superpixel.driver.FEWEST_PIXELS", 40)

@@ -66,8 +66,8 @@ def test_each_size_is_the_cpus_own():
 
     values = painted(TRUTH, 5).astype(np.float32)
     expected = list(on_cpu(as_raster(as_values(values)), 30, 1))
-    found = pyramid.pyramid(
-        pyramid.stack_of(cupy.asarray(values[None]), None, False, None), 30, None
+    found = list(
+        pyramid.pyramid(pyramid.stack_of(cupy.asarray(values[None]), None, False, None), 30)
     )
     assert len(found) == 3
     for stack, level in zip(found, expected, strict=True):

@@ -4,7 +4,9 @@ import contextlib
 import math
 import numbers
 from collections.abc import Iterator
-from typing import Any
+from typing import TypeVar
+
+Choice = TypeVar("Choice", bound=str)
 
 #: Above a 200-megapixel phone photo.
 MOST_PIXELS = 2**28
@@ -29,7 +31,9 @@ def check_size(shape: tuple[int, ...], bands: int = 1) -> None:
         )
 
 
-def whole_number(name: str, value: Any, least: int, most: float = math.inf, why: str = "") -> int:
+def whole_number(
+    name: str, value: object, least: int, most: float = math.inf, why: str = ""
+) -> int:
     """`value` as an int in `least..most`; `why` says what sets that range."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 != 0:
         raise TypeError(f"{name} must be a whole number, not {value!r}")
@@ -40,7 +44,7 @@ def whole_number(name: str, value: Any, least: int, most: float = math.inf, why:
     return number
 
 
-def real_number(name: str, value: Any, least: float, most: float) -> float:
+def real_number(name: str, value: object, least: float, most: float) -> float:
     """`value` as a float in `least..most`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
@@ -49,7 +53,7 @@ def real_number(name: str, value: Any, least: float, most: float) -> float:
     return float(value)
 
 
-def one_of(name: str, value: Any, choices: tuple[str, ...]) -> Any:
+def one_of(name: str, value: object, choices: tuple[Choice, ...]) -> Choice:
     """`value`, if it is among `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

@@ -1,13 +1,12 @@
 """Whatever a caller calls an image: its checked values, and the 8-bit `Raster` that kernels take."""
 
 import functools
-import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wavecut.core.arrays import as_array
+from wavecut.core.arrays import as_array, is_instance
 from wavecut.core.axes import MANY_CHANNELS, bands_last, batch_bands_last
 from wavecut.core.checks import check_covers, check_size, real_number
 from wavecut.core.jit import kernel
@@ -79,8 +78,7 @@ class Values(NamedTuple):
 
 def as_values(image: Any, channel_axis: int | None = -1, mask: Any = None) -> Values:
     """Check an image, and gather its masks: `mask`, its own, and values that are not finite."""
-    pillow = sys.modules.get("PIL.Image")
-    if pillow and isinstance(image, pillow.Image):
+    if is_instance(image, "PIL.Image", "Image"):
         from wavecut.core.pillow import to_array
 
         check_size(image.size)

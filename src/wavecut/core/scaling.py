@@ -158,6 +158,9 @@ def signal_components(
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Axes for uint8 bands, and for each the share of its variance that is not noise.
 
+    This is the minimum noise fraction (Green et al., 1988). Without it, a hundred bands of noise,
+    or of one same scene, drown a border that shows in one.
+
     None if the image is too small to tell, or is all noise.
     """
     flat, usable = pixels.reshape(-1, pixels.shape[-1]), np.ones(pixels.shape[:-1], bool)

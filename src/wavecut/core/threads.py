@@ -15,7 +15,7 @@ import numpy as np
 
 from wavecut.core.checks import whole_number
 
-#: Handing work to a thread and back costs about as much as settling half this many pixels.
+#: Handing work to a thread and back costs about as much as refining half this many pixels.
 _PIXELS_PER_SHARE = 100_000
 
 Item = TypeVar("Item")

@@ -11,7 +11,7 @@ from wavecut.core.formulas import list_flagged, new_flags
 from wavecut.core.jit import formula, kernel, read_only
 from wavecut.core.runs import Runs
 from wavecut.core.union_find import joined
-from wavecut.superpixel.merging import Regions, merge, places_of
+from wavecut.superpixel.merging import Regions, merge, traits_of
 
 #: Every method spreads its levels so that this one suits most photos.
 DEFAULT_THRESHOLD = 0.5
@@ -181,7 +181,7 @@ def coarsen(superpixels: Runs, features: Callable[[], np.ndarray], pairs: np.nda
         )
     sizes = superpixels.sizes().astype(np.float32)
     # Position breaks the ties of a flat image, whose regions would otherwise grow as snakes.
-    places = places_of(
+    places = traits_of(
         superpixels.centroids(), (1.0,) * len(superpixels.shape), float(sizes.sum()), 1
     )
     regions = Regions(features().astype(np.float32), places, sizes, np.zeros(len(sizes), bool))

@@ -1,13 +1,41 @@
-"""Making labels connected again, by merging their stray pieces into the neighbours most like them."""
+"""Keeping labels connected: the simple-point test, and merging stray pieces into their neighbours."""
 
 import numpy as np
 
+from wavecut.core.jit import Whole, at, formula
+from wavecut.core.pyramid import Steps
 from wavecut.core.runs import Runs
-from wavecut.superpixel.merging import Regions, merge, places_of
+from wavecut.superpixel.merging import Regions, merge, traits_of
 
 #: Position only breaks ties here; pieces under this share of the mean size go first.
 _POSITION_WEIGHT = 0.1
 _SMALL = 0.25
+
+
+@formula
+def is_simple_point(labels: np.ndarray, pixel: int, steps: Steps, candidate: Whole) -> bool:
+    """Whether the pixel touches `candidate`, and its own neighbours stay joined around it.
+
+    In the plane, its own 4-neighbours are one arc if they outnumber by one the corners that
+    link them. In a volume, one above or below must also link to that arc.
+    """
+    own, down = labels[at(pixel)], steps[-2]
+    ring = (-down, 1, down, -1, -down)
+    arcs, touches = 0, False
+    for side in range(4):
+        here, beside = labels[at(pixel + ring[side])], labels[at(pixel + ring[side + 1])]
+        corner = labels[at(pixel + ring[side] + ring[side + 1])]
+        arcs += (here == own) & ((corner != own) | (beside != own))
+        touches |= here == candidate
+    joined = arcs == 1
+    if len(steps) == 3:
+        for layer in (pixel - steps[0], pixel + steps[0]):
+            linked = labels[at(layer)] != own
+            for step in ring:
+                linked |= (labels[at(pixel + step)] == own) & (labels[at(layer + step)] == own)
+            joined &= linked
+            touches |= labels[at(layer)] == candidate
+    return joined & touches
 
 
 def enforce_connectivity(
@@ -61,6 +89,6 @@ def merge_pieces(
 ) -> np.ndarray:
     """Each piece's label, once they are merged down to `count` or to the seeded ones."""
     mean_size = float(sizes[1:].sum()) / max(count, int(seeded[1:].sum()))
-    places = places_of(centroids, spacing, mean_size, _POSITION_WEIGHT)
+    places = traits_of(centroids, spacing, mean_size, _POSITION_WEIGHT)
     regions = Regions(means.astype(np.float32), places, sizes.astype(np.float32), seeded)
     return merge(regions, pairs, count, _SMALL * mean_size).numbers

@@ -1,45 +1,100 @@
 """`superpixels`: its arguments, and the choice between memory, tiles and the GPU."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from wavecut.core.arrays import as_array, gpu_for
+from wavecut.core.arrays import Device, ImageLike, as_array, gpu_for, is_dask
 from wavecut.core.checks import check_covers, real_number
 from wavecut.core.image import Raster, Values, as_batch, as_raster, as_values
 from wavecut.core.pyramid import full_size
 from wavecut.core.threads import share, thread_count
+from wavecut.core.windows import LargeImage
 from wavecut.features.edges import Edges, applies_to, learned_edges
 from wavecut.features.texture import Texture, describe_texture
+from wavecut.superpixel.driver import Request
 from wavecut.superpixel.multiscale import multiscale_superpixels
 from wavecut.superpixel.seeds import count_and_seeds
+
+if TYPE_CHECKING:
+    import dask.array as da
+
+    from wavecut.superpixel.tiled.labels import TiledLabels
 
 DEFAULT_COMPACTNESS = 10.0
 
 
+class _Options(TypedDict, total=False):
+    size: float | None
+    compactness: float
+    texture: float | Literal["auto"]
+    edges: ArrayLike
+    mask: ArrayLike | None
+    seeds: ArrayLike | None
+    channel_axis: int | None
+    color: bool | None
+    value_range: Sequence[float] | None
+    spacing: Sequence[float] | None
+    batch: bool
+    device: Device
+    threads: int | None
+
+
+class _MayBeOnGpu(Protocol):
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
+
+
+_Gpu = TypeVar("_Gpu", bound=_MayBeOnGpu)
+_Labels = NDArray[np.int32]
+
+
+@overload
 def superpixels(
-    image: Any,
+    image: np.ndarray, n_segments: int | None = None, **options: Unpack[_Options]
+) -> _Labels: ...
+@overload
+def superpixels(
+    image: LargeImage, n_segments: int | None = None, **options: Unpack[_Options]
+) -> TiledLabels: ...
+@overload
+def superpixels(
+    image: da.Array, n_segments: int | None = None, **options: Unpack[_Options]
+) -> da.Array: ...
+@overload
+def superpixels(
+    image: _Gpu, n_segments: int | None = None, **options: Unpack[_Options]
+) -> _Gpu | _Labels: ...
+@overload
+def superpixels(
+    image: ImageLike, n_segments: int | None = None, **options: Unpack[_Options]
+) -> _Labels: ...
+def superpixels(
+    image: ImageLike | LargeImage | _Gpu,
     n_segments: int | None = None,
     *,
     size: float | None = None,
     compactness: float = DEFAULT_COMPACTNESS,
     texture: float | Literal["auto"] = 0,
-    edges: Any = False,
-    mask: Any = None,
-    seeds: Any = None,
+    edges: ArrayLike = False,
+    mask: ArrayLike | None = None,
+    seeds: ArrayLike | None = None,
     channel_axis: int | None = -1,
     color: bool | None = None,
     value_range: Sequence[float] | None = None,
     spacing: Sequence[float] | None = None,
     batch: bool = False,
-    device: Any = None,
+    device: Device = None,
     threads: int | None = None,
-) -> Any:
+) -> _Labels | TiledLabels | da.Array | _Gpu:
     """Divide an image into exactly `n_segments` connected superpixels.
 
     Fronts march over a small copy of the image, their regions merge down to the count, and the
-    borders then settle at each size up to the full one.
+    borders are then refined at each size up to the full one.
 
     Parameters
     ----------
@@ -86,6 +141,10 @@ def superpixels(
     labels : int32 array
         `1..n_segments`, each 4-connected (6-connected in a volume), and 0 where masked.
 
+    References
+    ----------
+    Chang and Figliuzzi, "Fast marching based superpixels", 2020, doi:10.1515/mathm-2020-0105.
+
     Examples
     --------
     >>> import numpy as np, wavecut
@@ -97,7 +156,8 @@ def superpixels(
     threads = thread_count(threads)
     if seeds is not None and size is not None:
         raise ValueError("give seeds or size, not both")
-    by_tiles = _is_large(image) and not batch
+    request = Request(n_segments, size, seeds, weight, mask, channel_axis, color, value_range)
+    by_tiles = (isinstance(image, LargeImage) or is_dask(image)) and not batch
     if (gpu := gpu_for(device, image)) is not None:
         if by_tiles:
             raise ValueError(
@@ -106,24 +166,19 @@ def superpixels(
         _refuse('needs device="cpu"', texture=texture, edges=edges, spacing=spacing)
         from wavecut.superpixel.cuda.multiscale import gpu_superpixels
 
-        counting = n_segments, size, seeds
-        return gpu_superpixels(
-            gpu, image, batch, counting, weight, mask, channel_axis, color, value_range
-        )
+        return gpu_superpixels(gpu, image, batch, request)
     if by_tiles:
         from wavecut.superpixel.tiled.labels import tiled_superpixels
 
         why = "cannot be tiled: leave it out, or load the whole image"
         _refuse(why, texture=texture, edges=edges, seeds=seeds, spacing=spacing)
-        return tiled_superpixels(
-            image, n_segments, size, weight, mask, channel_axis, color, value_range, threads
-        )
+        return tiled_superpixels(image, request, threads)
 
     def divide(values: Values, threads: int) -> np.ndarray:
         raster = as_raster(values, color, value_range, spacing)
         count, points = count_and_seeds(raster, n_segments, size, seeds)
-        cues = _texture(texture, raster, count, threads), _edges(edges, raster, threads)
-        return multiscale_superpixels(raster, count, threads, points, weight, *cues)
+        features = _texture(texture, raster, count, threads), _edges(edges, raster, threads)
+        return multiscale_superpixels(raster, count, threads, points, weight, *features)
 
     if batch:
         return _each(divide, as_batch(image, channel_axis, mask), threads)
@@ -142,19 +197,13 @@ def _each(divide: Callable[[Values, int], np.ndarray], images: Values, threads: 
     return labels
 
 
-def _is_large(image: Any) -> bool:
-    """A Dask array, an xarray that holds one, or a `LargeImage`."""
-    is_lazy = hasattr(image, "__dask_graph__") or hasattr(image, "maskable")
-    return is_lazy and hasattr(image, "dtype") and bool(image.chunks)
-
-
-def _refuse(why: str, **keywords: Any) -> None:
+def _refuse(why: str, **keywords: object) -> None:
     for name, value in keywords.items():
         if value is not None and not (np.isscalar(value) and not value):
             raise ValueError(f"{name} {why}")
 
 
-def _edges(edges: Any, raster: Raster, threads: int) -> Edges | None:
+def _edges(edges: ArrayLike | None, raster: Raster, threads: int) -> Edges | None:
     if edges is None or isinstance(edges, bool | np.bool_):
         if edges and not applies_to(raster):
             raise ValueError("edges=True is for colour and grey photos: give other images a map")
@@ -170,7 +219,7 @@ def _edges(edges: Any, raster: Raster, threads: int) -> Edges | None:
     )
 
 
-def _texture(texture: Any, raster: Raster, count: int, threads: int) -> Texture | None:
+def _texture(texture: float | str, raster: Raster, count: int, threads: int) -> Texture | None:
     if isinstance(texture, str | bool) and texture != "auto":
         raise ValueError(f'texture must be a weight or "auto", not {texture!r}')
     weight = None if isinstance(texture, str) else real_number("texture", texture, 0, 1e3)

@@ -1,11 +1,12 @@
 """Fast-marching superpixels (FMS) as published, and ERGC."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict, Unpack, overload
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from wavecut.core.arrays import as_array
+from wavecut.core.arrays import ImageLike, as_array
 from wavecut.core.borders import contours, near
 from wavecut.core.checks import one_of, real_number
 from wavecut.core.image import Raster, as_raster, as_values
@@ -45,25 +46,57 @@ _MARGIN = 2
 _STEPS = 2
 
 
+class _Options(TypedDict, total=False):
+    color_weight: float
+    texture_weight: float
+    texture: ArrayLike
+    velocity: Literal["fms", "ergc"]
+    seeding: Literal["entropy", "grid"]
+    centers: Literal["running", "fixed"]
+    refine: bool
+    mask: ArrayLike | None
+    seeds: ArrayLike | None
+    channel_axis: int | None
+    color: bool | None
+    value_range: Sequence[float] | None
+    spacing: Sequence[float] | None
+
+
+@overload
 def fms(
-    image: Any,
+    image: ImageLike,
+    n_segments: int | None = None,
+    *,
+    return_times: Literal[False] = False,
+    **options: Unpack[_Options],
+) -> NDArray[np.int32]: ...
+@overload
+def fms(
+    image: ImageLike,
+    n_segments: int | None = None,
+    *,
+    return_times: Literal[True],
+    **options: Unpack[_Options],
+) -> tuple[NDArray[np.int32], NDArray[np.float32]]: ...
+def fms(
+    image: ImageLike,
     n_segments: int | None = None,
     *,
     color_weight: float = 3.0,
     texture_weight: float = 0.0,
-    texture: Any = "textons",
+    texture: ArrayLike = "textons",
     velocity: Literal["fms", "ergc"] = "fms",
     seeding: Literal["entropy", "grid"] = "entropy",
     centers: Literal["running", "fixed"] = "running",
     refine: bool = True,
     return_times: bool = False,
-    mask: Any = None,
-    seeds: Any = None,
+    mask: ArrayLike | None = None,
+    seeds: ArrayLike | None = None,
     channel_axis: int | None = -1,
     color: bool | None = None,
     value_range: Sequence[float] | None = None,
     spacing: Sequence[float] | None = None,
-) -> Any:
+) -> NDArray[np.int32] | tuple[NDArray[np.int32], NDArray[np.float32]]:
     """Fast-marching superpixels as published; the defaults are the paper's BSDS500 set-up.
 
     Parameters
@@ -93,6 +126,10 @@ def fms(
     times : float32 array
         Only with `return_times`. In pixels at full speed, and infinite where masked.
 
+    References
+    ----------
+    Chang and Figliuzzi, "Fast marching based superpixels", 2020, doi:10.1515/mathm-2020-0105.
+
     Examples
     --------
     >>> import numpy as np, wavecut
@@ -101,23 +138,44 @@ def fms(
     [[0.0, 1.0, 2.0, 3.0]]
     """
     raster = as_raster(as_values(image, channel_axis, mask), color, value_range, spacing)
-    settings = _Settings(
-        real_number("color_weight", color_weight, 0, 1e6),
-        real_number("texture_weight", texture_weight, 0, 1e6),
-        _as_texture(texture, texture_weight, raster),
-        one_of("velocity", velocity, ("fms", "ergc")),
-        one_of("seeding", seeding, ("entropy", "grid")),
-        one_of("centers", centers, ("running", "fixed")) == "running",
-        bool(refine),
-    )
-    if velocity == "ergc" and texture_weight:
+    w0 = np.float32(real_number("color_weight", color_weight, 0, 1e6))
+    w1 = np.float32(real_number("texture_weight", texture_weight, 0, 1e6))
+    kind = _as_texture(texture, texture_weight, raster)
+    one_of("seeding", seeding, ("entropy", "grid"))
+    running = one_of("centers", centers, ("running", "fixed")) == "running"
+    if one_of("velocity", velocity, ("fms", "ergc")) == "ergc" and texture_weight:
         raise ValueError("ERGC's velocity has no texture term: leave texture_weight at 0")
     count, points = count_and_seeds(raster, n_segments, None, seeds)
-    labels, times = _fms(raster, count, points, settings)
-    return (labels, times.copy()) if return_times else labels
+    lab = lab_of(raster.pixels, raster.color)
+    if points is None:
+        refined = min(REFINED, max(count - REFINED, 0)) if refine else 0
+        points = _first_seeds(lab, raster, seeding, count - refined)
+    textures = [_texture(lab, raster, kind)] if texture_weight else []
+    _standardise(lab, raster.valid)
+    histograms = bool(textures) and isinstance(kind, str) and kind == "textons"
+    speed: Velocity = Exponential(w0, w1, lab.shape[-1], histograms)
+    if velocity == "ergc":
+        speed = Quadratic(np.float32(ERGC_FLOOR), np.float32(1))
+    grid = grid_of(raster.shape)
+    features = grid.frame(
+        np.concatenate([lab, *textures], axis=-1) if textures else lab, np.float32
+    )
+    medium = Medium(grid, features, speed, raster.spacing)
+    fronts = march_and_refine(medium, raster.valid, points, count, running)
+    labels = grid.unframe(fronts.labels)
+    return (labels, grid.inside(fronts.arrival).copy()) if return_times else labels
 
 
-def _as_texture(texture: Any, weight: float, raster: Raster) -> Any:
+def _first_seeds(lab: np.ndarray, raster: Raster, seeding: str, count: int) -> np.ndarray:
+    if seeding == "grid":
+        seeds = spread_seeds(raster.shape, raster.valid, raster.spacing, count)
+    else:
+        lightness = (_lightness(lab, raster) * np.float32(255 / 100)).astype(np.uint8)
+        seeds = entropy_seeds(lightness, raster.valid, raster.spacing, count)
+    return lowest_gradient(seeds, lab, raster.valid)
+
+
+def _as_texture(texture: ArrayLike, weight: float, raster: Raster) -> str | np.ndarray:
     if not weight and not (isinstance(texture, str) and texture == "textons"):
         raise ValueError("texture has no effect unless texture_weight is above 0")
     if isinstance(texture, str):
@@ -135,46 +193,6 @@ def _as_texture(texture: Any, weight: float, raster: Raster) -> Any:
     if not (np.abs(features if raster.valid is None else features[raster.valid]) < 1e15).all():
         raise ValueError("texture must be finite on every valid pixel")
     return features
-
-
-class _Settings(NamedTuple):
-    """See `wavecut.fms`."""
-
-    color_weight: float
-    texture_weight: float
-    texture: Literal["textons", "gabor"] | np.ndarray
-    velocity: Literal["fms", "ergc"]
-    seeding: Literal["entropy", "grid"]
-    running: bool
-    refine: bool
-
-
-def _fms(
-    raster: Raster, count: int, seeds: np.ndarray | None, settings: _Settings
-) -> tuple[np.ndarray, np.ndarray]:
-    """Exactly `count` labels, and the time at which each pixel was reached."""
-    lab = lab_of(raster.pixels, raster.color)
-    if seeds is None:
-        first = count - min(REFINED, max(count - REFINED, 0)) * settings.refine
-        if settings.seeding == "grid":
-            seeds = spread_seeds(raster.shape, raster.valid, raster.spacing, first)
-        else:
-            lightness = (_lightness(lab, raster) * np.float32(2.55)).astype(np.uint8)
-            seeds = entropy_seeds(lightness, raster.valid, raster.spacing, first)
-        seeds = lowest_gradient(seeds, lab, raster.valid)
-    texture = [_texture(lab, raster, settings.texture)] if settings.texture_weight else []
-    _standardise(lab, raster.valid)
-    velocity: Velocity = Quadratic(np.float32(ERGC_FLOOR), np.float32(1))
-    if settings.velocity == "fms":
-        weights = np.float32(settings.color_weight), np.float32(settings.texture_weight)
-        histograms = (
-            bool(texture) and isinstance(settings.texture, str) and settings.texture == "textons"
-        )
-        velocity = Exponential(*weights, lab.shape[-1], histograms)
-    features = np.concatenate([lab, *texture], axis=-1) if texture else lab
-    return march_and_refine(
-        features, raster.valid, raster.spacing, velocity, seeds, count, settings.running
-    )
 
 
 def _lightness(lab: np.ndarray, raster: Raster) -> np.ndarray:
@@ -221,18 +239,11 @@ class Medium(NamedTuple):
 
 
 def march_and_refine(
-    features: np.ndarray,
-    valid: np.ndarray | None,
-    spacing: tuple[float, ...],
-    velocity: Velocity,
-    seeds: np.ndarray,
-    count: int,
-    running: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Labels and arrival times: from `seeds`, then refined in two steps up to `count` (section 2.5)."""
-    grid = grid_of(features.shape[:-1])
-    medium = Medium(grid, grid.frame(features, np.float32), velocity, spacing)
-    fronts = open_fronts(grid, valid, features.shape[-1], count)
+    medium: Medium, valid: np.ndarray | None, seeds: np.ndarray, count: int, running: bool
+) -> Fronts:
+    """March from `seeds`, then add seeds in two steps up to `count` (section 2.5)."""
+    grid = medium.grid
+    fronts = open_fronts(grid, valid, medium.features.shape[-1], count)
     planted = grid.locate(seeds)
     plant(fronts, medium.features, planted, 1)
     medium.march(fronts, planted, running)
@@ -246,7 +257,7 @@ def march_and_refine(
         np.abs(fronts.labels, out=fronts.labels)
         planted = np.concatenate([planted, new])
         _reclaim_strays(medium, fronts, planted)
-    return grid.unframe(fronts.labels), grid.inside(fronts.arrival)
+    return fronts
 
 
 def _latest_pixels(grid: Grid, fronts: Fronts, regions: int, most: int) -> np.ndarray:

@@ -22,6 +22,11 @@ _NEVER = np.float32(np.inf)
 
 
 class Velocity(Protocol):
+    """A named tuple that gives the time that a front takes to cross a pixel, given its region's centre.
+
+    The marching kernel is compiled for each kind.
+    """
+
     def slowness(self, feature: np.ndarray, centre: np.ndarray) -> np.float32: ...
 
 

@@ -12,6 +12,9 @@ from wavecut.superpixel.queue import Queue, bucket_of, new_queue, pop, push
 
 #: Costs are compared to 3 binary places; more does not change the scores.
 _PRECISION = 3
+#: Steep, so that a speck merges before any pair of full size. Set on BSDS500 train.
+_DISCOUNT_POWER = 4
+#: The costs that the queue tells apart, as powers of two.
 _OCTAVES = range(-40, 56)
 
 
@@ -29,14 +32,19 @@ class Merges(NamedTuple):
     history: np.ndarray  #: the pairs that were joined, in order
 
 
-def places_of(
-    centroids: np.ndarray, spacing: tuple[float, ...], mean_size: float, weight: float
+def traits_of(
+    centroids: np.ndarray,
+    spacing: tuple[float, ...],
+    mean_size: float,
+    weight: float,
+    roughness: np.ndarray | float = 0,
 ) -> np.ndarray:
-    """`Regions.traits`: centroids in widths of a mean region, weighted, then a column of zeros."""
+    """`Regions.traits`: centroids in widths of a mean region, weighted, then a column of roughness."""
     width = (mean_size * math.prod(spacing)) ** (1 / len(spacing))
-    traits = np.zeros((len(centroids), len(spacing) + 1), np.float32)
+    traits = np.empty((len(centroids), len(spacing) + 1), np.float32)
     for axis, positions in enumerate(centroids.T):
         traits[:, axis] = positions * (weight * spacing[axis] / width)
+    traits[:, len(spacing) :] = roughness
     return traits
 
 
@@ -45,31 +53,35 @@ def merge(
     pairs: np.ndarray,
     count: int,
     small: float,
-    barriers: np.ndarray | None = None,
+    edge_costs: np.ndarray | None = None,
 ) -> Merges:
     """Join touching `pairs` until `count` regions remain, or none can; `small` ones go sooner.
 
-    A pair's entry in `barriers` is added to the squared distance between its regions.
+    A pair's entry in `edge_costs` is added to the squared distance between its regions.
     """
-    barriers = np.zeros(len(pairs), np.float32) if barriers is None else barriers.astype(np.float32)
+    costs = (
+        np.zeros(len(pairs), np.float32) if edge_costs is None else edge_costs.astype(np.float32)
+    )
     parents = np.arange(len(regions.sizes), dtype=np.int32)
     history = np.empty((max(len(parents) - 1 - count, 0), 2), np.int32)
     queue = new_queue(len(pairs), _PRECISION, _OCTAVES)
-    made = _merge(regions, pairs, barriers, np.float32(small), queue, parents, history)
+    made = _merge(regions, pairs, costs, np.float32(small), queue, parents, history)
     number_sets(parents)
     return Merges(parents, history[:made])
 
 
 @formula
 def merging_cost(
-    regions: Regions, one: Whole, other: Whole, barrier: np.float32, small: np.float32
+    regions: Regions, one: Whole, other: Whole, edge_cost: np.float32, small: np.float32
 ) -> np.float32:
     """The rise in the sum of squared deviations, discounted steeply for a small region."""
     means, traits, sizes, _ = regions
-    apart = barrier + squared_distance(means[one], means[other])
+    apart = edge_cost + squared_distance(means[one], means[other])
     apart += squared_distance(traits[one], traits[other])
     discount = min(min(sizes[one], sizes[other]) / small, np.float32(1))
-    return apart * sizes[one] * sizes[other] / (sizes[one] + sizes[other]) * discount**4
+    return (
+        apart * sizes[one] * sizes[other] / (sizes[one] + sizes[other]) * discount**_DISCOUNT_POWER
+    )
 
 
 @formula
@@ -84,7 +96,7 @@ def join(regions: Regions, kept: Whole, gone: Whole) -> None:
 def _merge(
     regions: Regions,
     pairs: np.ndarray,
-    barriers: np.ndarray,
+    edge_costs: np.ndarray,
     small: np.float32,
     queue: Queue,
     parents: np.ndarray,
@@ -94,12 +106,8 @@ def _merge(
     seeded = regions.seeded
     for pair in range(len(pairs)):
         one, other = at(pairs[pair, 0]), at(pairs[pair, 1])
-        push(
-            queue,
-            bucket_of(queue, merging_cost(regions, one, other, barriers[pair], small), 0),
-            pair + 1,
-            pair,
-        )
+        cost = merging_cost(regions, one, other, edge_costs[pair], small)
+        push(queue, bucket_of(queue, cost, 0), pair + 1, pair)
     made = 0
     for bucket in range(queue.heads.size):
         while made < len(history) and queue.heads[bucket]:
@@ -107,9 +115,8 @@ def _merge(
             one, other = find_root(parents, pairs[turn, 0]), find_root(parents, pairs[turn, 1])
             if one == other or seeded[one] & seeded[other]:
                 continue
-            later = bucket_of(
-                queue, merging_cost(regions, one, other, barriers[turn], small), bucket
-            )
+            cost = merging_cost(regions, one, other, edge_costs[turn], small)
+            later = bucket_of(queue, cost, bucket)
             if later > bucket:
                 push(queue, later, turn + 1, turn)
                 continue

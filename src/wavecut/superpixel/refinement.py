@@ -1,9 +1,12 @@
-"""Settling borders: a border pixel joins the neighbouring region that suits it better.
+"""Boundary refinement: a border pixel joins the neighbouring region that suits it better.
 
 A pixel moves only if its region stays connected without it, so the number of regions and
-their connectivity never need repair. Rows that do not touch are settled independently, which
+their connectivity never need repair. Rows that do not touch are refined independently, which
 makes the result the same on any number of threads. A row's even columns move before its odd ones,
 so a pixel's fate depends on nothing beyond `REACH`, and windows that overlap agree.
+
+The region means are packed, so that one load looks one up: they are (groups, labels) words, each of
+three bands in quarters of a grey level.
 """
 
 import functools
@@ -16,33 +19,39 @@ from wavecut.core.jit import Whole, at, formula, kernel
 from wavecut.core.pyramid import Grid, Level, Steps
 from wavecut.core.threads import share, share_in_turn
 from wavecut.features.color import Matrix, matrix_of, mixed
+from wavecut.superpixel.connectivity import is_simple_point
 
 REACH = 4
 NO_EDGE_WEIGHTS = np.empty(0, np.uint8)
 #: Vector loops run over a whole number of these, so that they have no slow remainder.
 _LANES = 16
+#: A packed word has this many bits for each band, and this many steps to a grey level.
+_BITS, _QUARTERS = 10, 4
+_BAND = 2**_BITS - 1
 
 
 class Energy(NamedTuple):
     """What draws a pixel to a region: the region's mean, and its share of the neighbours."""
 
     metric: np.ndarray
-    palette: np.ndarray  #: see `palette_of`
+    means: np.ndarray  #: packed
     smoothness: float  #: the distance in features that one neighbour outweighs
     pins: np.ndarray  #: for each label, the position of a pixel that may not leave it, or 0
-    gates: np.ndarray  #: framed uint8 or empty; a neighbour counts as its gate times the pixel's
+    weights: (
+        np.ndarray
+    )  #: framed uint8 or empty; a neighbour counts as its weight times the pixel's
 
 
-def refine_boundaries(level: Level, labels: np.ndarray, appeal: Energy, threads: int) -> None:
+def refine_boundaries(level: Level, labels: np.ndarray, energy: Energy, threads: int) -> None:
     """Give each border pixel of the framed `labels` one chance to move."""
     grid = level.grid
 
     def work(rows: np.ndarray) -> None:
         scratch = (
             new_flags(grid.width),
-            np.zeros((len(_Row._fields) - 1, grid.width + _LANES), np.int32),
+            np.zeros((len(_Row._fields), grid.width + _LANES), np.int32),
         )
-        _refine(level.pixels, labels, grid.starts, grid.steps, rows, *appeal, *scratch)
+        _refine(level.pixels, labels, grid.starts, grid.steps, rows, *energy, *scratch)
 
     share_in_turn(work, grid.phases, grid.width, threads)
 
@@ -51,123 +60,97 @@ class _Row(NamedTuple):
     """Working space for one row. The first three are by column; the rest, by border pixel."""
 
     flags: np.ndarray
-    rivals: np.ndarray
+    candidates: np.ndarray
     leads: np.ndarray
     columns: np.ndarray
-    margins: np.ndarray  #: the leads, and then whether the pixel would move
+    listed_leads: np.ndarray
     bands: np.ndarray  #: a group of three, packed
     own_means: np.ndarray
-    rival_means: np.ndarray
+    other_means: np.ndarray
     to_own: np.ndarray  #: float32 squared distances
-    to_rival: np.ndarray
+    to_other: np.ndarray
+    wants_to_move: np.ndarray
+    movers: np.ndarray  #: the columns of those that do, the even ones first
+    odd_movers: np.ndarray
 
 
 @formula
 def candidate_of(labels: np.ndarray, pixel: int, steps: Steps) -> Whole:
     """Another region beside the pixel, or 0. Nearly all border pixels have only one."""
-    own, rival = labels[at(pixel)], np.int32(0)
+    own, candidate = labels[at(pixel)], np.int32(0)
     for step in steps:
         for other in (labels[at(pixel + step)], labels[at(pixel - step)]):
-            rival = other if (other != own) & (other != 0) else rival
-    return rival if own else np.int32(0)
+            candidate = other if (other != own) & (other != 0) else candidate
+    return candidate if own else np.int32(0)
 
 
 @formula
-def lead_of(labels: np.ndarray, pixel: int, steps: Steps, rival: Whole) -> Whole:
-    """By how many neighbours the rival leads: of 8 in the plane, and 2 more in a volume."""
+def lead_of(labels: np.ndarray, pixel: int, steps: Steps, candidate: Whole) -> Whole:
+    """By how many neighbours the candidate leads: of 8 in the plane, and 2 more in a volume."""
     own, lead, down = labels[at(pixel)], np.int32(0), steps[-2]
     for step in (down - 1, down + 1) + steps:  # noqa: RUF005 (Numba cannot unpack it)
         for other in (labels[at(pixel + step)], labels[at(pixel - step)]):
-            lead = np.int32(lead + (other == rival) - (other == own))
+            lead = np.int32(lead + (other == candidate) - (other == own))
     return lead
 
 
 @formula
 def _weighted_lead(
-    labels: np.ndarray, gates: np.ndarray, pixel: int, steps: Steps, rival: Whole
+    labels: np.ndarray, weights: np.ndarray, pixel: int, steps: Steps, candidate: Whole
 ) -> Whole:
     """As `lead_of`, but a neighbour across an edge counts for little."""
     own, lead, down = labels[at(pixel)], np.int32(0), steps[-2]
     for step in (down - 1, down + 1) + steps:  # noqa: RUF005
         for other in (at(pixel + step), at(pixel - step)):
-            lead = np.int32(
-                lead
-                + gates[other] * (labels[other] == rival)
-                - gates[other] * (labels[other] == own)
-            )
-    return np.int32(lead * gates[at(pixel)])
-
-
-@formula
-def is_simple_point(labels: np.ndarray, pixel: int, steps: Steps, rival: Whole) -> bool:
-    """Whether the pixel touches `rival`, and its own neighbours stay joined around it.
-
-    In the plane, its own 4-neighbours are one arc if they outnumber by one the corners that
-    link them. In a volume, one above or below must also link to that arc.
-    """
-    own, down = labels[at(pixel)], steps[-2]
-    ring = (-down, 1, down, -1, -down)
-    arcs, touches = 0, False
-    for side in range(4):
-        here, beside = labels[at(pixel + ring[side])], labels[at(pixel + ring[side + 1])]
-        corner = labels[at(pixel + ring[side] + ring[side + 1])]
-        arcs += (here == own) & ((corner != own) | (beside != own))
-        touches |= here == rival
-    joined = arcs == 1
-    if len(steps) == 3:
-        for layer in (pixel - steps[0], pixel + steps[0]):
-            linked = labels[at(layer)] != own
-            for step in ring:
-                linked |= (labels[at(pixel + step)] == own) & (labels[at(layer + step)] == own)
-            joined &= linked
-            touches |= labels[at(layer)] == rival
-    return joined & touches
+            weight, label = weights[other], labels[other]
+            lead = np.int32(lead + weight * (label == candidate) - weight * (label == own))
+    return np.int32(lead * weights[at(pixel)])
 
 
 @formula
 def prefers_candidate(
-    to_own: np.float32, to_rival: np.float32, lead: Whole, smoothness: float
+    to_own: np.float32, to_other: np.float32, lead: Whole, smoothness: float
 ) -> np.bool:
-    """Whether `distance - smoothness * neighbours` is less for the rival."""
-    return root(to_rival) - root(to_own) < np.float32(smoothness) * np.float32(lead)
+    """Whether `distance - smoothness * neighbours` is less for the candidate."""
+    return root(to_other) - root(to_own) < np.float32(smoothness) * np.float32(lead)
 
 
 @formula
 def _find_borders(
-    row: _Row, labels: np.ndarray, start: int, width: int, steps: Steps, gates: np.ndarray
+    row: _Row, labels: np.ndarray, start: int, width: int, steps: Steps, weights: np.ndarray
 ) -> int:
     for x in range(width):
-        rival = candidate_of(labels, start + x, steps)
-        row.rivals[x], row.leads[x] = rival, lead_of(labels, start + x, steps, rival)
-    for x in range(width if gates.size else 0):
-        row.leads[x] = _weighted_lead(labels, gates, start + x, steps, row.rivals[x])
+        candidate = candidate_of(labels, start + x, steps)
+        row.candidates[x], row.leads[x] = candidate, lead_of(labels, start + x, steps, candidate)
+    for x in range(width if weights.size else 0):
+        row.leads[x] = _weighted_lead(labels, weights, start + x, steps, row.candidates[x])
     for x in range(width):
-        row.flags[x] = row.rivals[x] != 0
+        row.flags[x] = row.candidates[x] != 0
     return list_flagged(row.flags, 0, row.columns, 0)
 
 
 @formula
-def _weigh(row: _Row, found: int, labels: np.ndarray, pixels: np.ndarray, appeal: Energy) -> None:
+def _weigh(row: _Row, found: int, labels: np.ndarray, pixels: np.ndarray, energy: Energy) -> None:
     """Look-ups have a loop of their own, because LLVM vectorises arithmetic only without them."""
     lanes = (found + _LANES - 1) // _LANES * _LANES
     for index in range(lanes):
-        row.to_own[index] = row.to_rival[index] = 0
+        row.to_own[index] = row.to_other[index] = 0
     for group in range(pixels.shape[1] // 3):
-        palette, matrix = appeal.palette[group], matrix_of(appeal.metric, group)
+        means, matrix = energy.means[group], matrix_of(energy.metric, group)
         for index in range(found):
             x = at(np.uint32(row.columns[index]))
-            row.margins[index] = row.leads[x]
-            row.own_means[index] = palette[np.uint32(labels[x])]
-            row.rival_means[index] = palette[np.uint32(row.rivals[x])]
+            row.listed_leads[index] = row.leads[x]
+            row.own_means[index] = means[np.uint32(labels[x])]
+            row.other_means[index] = means[np.uint32(row.candidates[x])]
             row.bands[index] = packed(
                 pixels[x, 3 * group], pixels[x, 3 * group + 1], pixels[x, 3 * group + 2]
             )
         for index in range(lanes):
             row.to_own[index] += squared_gap(matrix, row.bands[index], row.own_means[index])
-            row.to_rival[index] += squared_gap(matrix, row.bands[index], row.rival_means[index])
+            row.to_other[index] += squared_gap(matrix, row.bands[index], row.other_means[index])
     for index in range(lanes):
-        row.margins[index] = prefers_candidate(
-            row.to_own[index], row.to_rival[index], row.margins[index], appeal.smoothness
+        row.wants_to_move[index] = prefers_candidate(
+            row.to_own[index], row.to_other[index], row.listed_leads[index], energy.smoothness
         )
 
 
@@ -175,18 +158,18 @@ def _weigh(row: _Row, found: int, labels: np.ndarray, pixels: np.ndarray, appeal
 def _move(
     row: _Row, found: int, labels: np.ndarray, start: int, steps: Steps, pins: np.ndarray
 ) -> None:
-    evens, odds, columns, later = 0, 0, row.bands, row.own_means
+    evens, odds, columns, later = 0, 0, row.movers, row.odd_movers
     for index in range(found):
         x = columns[at(evens)] = later[at(odds)] = row.columns[index]
-        evens += row.margins[index] & ~x
-        odds += row.margins[index] & x
+        evens += row.wants_to_move[index] & ~x
+        odds += row.wants_to_move[index] & x
     for index in range(odds):
         columns[at(evens + index)] = later[index]
     for index in range(evens + odds):
-        pixel, rival = start + columns[index], row.rivals[at(columns[index])]
+        pixel, candidate = start + columns[index], row.candidates[at(columns[index])]
         own = labels[at(pixel)]
-        moves = is_simple_point(labels, pixel, steps, rival) & (pins[at(own)] != pixel)
-        labels[at(pixel)] = pick(moves, rival, own)
+        moves = is_simple_point(labels, pixel, steps, candidate) & (pins[at(own)] != pixel)
+        labels[at(pixel)] = pick(moves, candidate, own)
 
 
 @kernel
@@ -197,51 +180,43 @@ def _refine(
     steps: Steps,
     rows: np.ndarray,
     metric: np.ndarray,
-    palette: np.ndarray,
+    means: np.ndarray,
     smoothness: float,
     pins: np.ndarray,
-    gates: np.ndarray,
+    weights: np.ndarray,
     flags: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
     """Each loop is free of branches, and hands the next only the pixels that are still in play."""
-    appeal, s = Energy(metric, palette, smoothness, pins, gates), scratch
+    energy, s = Energy(metric, means, smoothness, pins, weights), scratch
+    to_own, to_other = s[7].view(np.float32), s[8].view(np.float32)
     row = _Row(
-        flags,
-        s[0],
-        s[1],
-        s[2],
-        s[3],
-        s[4],
-        s[5],
-        s[6],
-        s[7].view(np.float32),
-        s[8].view(np.float32),
+        flags, s[0], s[1], s[2], s[3], s[4], s[5], s[6], to_own, to_other, s[9], s[10], s[11]
     )
     for index in rows:
         start = starts[index]
-        found = _find_borders(row, labels, start, pixels.shape[1], steps, gates)
-        _weigh(row, found, labels[start:], pixels[index], appeal)
+        found = _find_borders(row, labels, start, pixels.shape[1], steps, weights)
+        _weigh(row, found, labels[start:], pixels[index], energy)
         _move(row, found, labels, start, steps, pins)
 
 
 def packed_means(level: Level, labels: np.ndarray, count: int) -> np.ndarray:
-    """The palette of framed labels."""
+    """The region means of framed labels."""
     totals = np.zeros((count + 1, level.pixels.shape[-1] + 1), np.int64)
     _add_up(level.pixels, labels, level.grid.starts, totals)
     return pack_totals(totals)
 
 
 def pack_totals(totals: np.ndarray) -> np.ndarray:
-    """The palette for int64 rows of a label's sum in each band, and then its size."""
-    palette = np.empty((totals.shape[1] // 3, len(totals)), np.int32)
-    _pack(totals, palette)
-    return palette
+    """Region means from int64 rows of a label's sum in each band, and then its size."""
+    means = np.empty((totals.shape[1] // 3, len(totals)), np.int32)
+    _pack(totals, means)
+    return means
 
 
-def mean_features(palette: np.ndarray, metric: np.ndarray) -> np.ndarray:
+def mean_features(means: np.ndarray, metric: np.ndarray) -> np.ndarray:
     """Each label's mean features."""
-    bands = (palette[..., None] >> np.array([0, 10, 20], np.int32) & 1023).astype(np.float32) / 4
+    bands = (means[..., None] >> _BITS * np.arange(3) & _BAND).astype(np.float32) / _QUARTERS
     return np.hstack(list(bands @ metric.mT))
 
 
@@ -258,20 +233,20 @@ def _add_up(pixels: np.ndarray, labels: np.ndarray, starts: np.ndarray, totals: 
 
 
 @kernel
-def _pack(totals: np.ndarray, palette: np.ndarray) -> None:
-    for group, label in np.ndindex(palette.shape):
-        palette[group, label] = packed_mean(totals[label], group)
+def _pack(totals: np.ndarray, means: np.ndarray) -> None:
+    for group, label in np.ndindex(means.shape):
+        means[group, label] = packed_mean(totals[label], group)
 
 
 @formula
 def packed(first: Whole, second: Whole, third: Whole) -> Whole:
-    return np.int64(first) | np.int64(second) << 10 | np.int64(third) << 20
+    return np.int64(first) | np.int64(second) << _BITS | np.int64(third) << 2 * _BITS
 
 
 @formula
 def packed_mean(total: np.ndarray, group: int) -> Whole:
-    """A palette's word for one row of totals."""
-    scale, band = 4 / max(total[total.size - 1], 1), 3 * group
+    """The packed word for one row of totals."""
+    scale, band = _QUARTERS / max(total[total.size - 1], 1), 3 * group
     return packed(
         int(total[band] * scale + 0.5),
         int(total[band + 1] * scale + 0.5),
@@ -282,16 +257,16 @@ def packed_mean(total: np.ndarray, group: int) -> Whole:
 @formula
 def _unpack(word: Whole) -> Triple:
     return (
-        np.float32(np.int32(word & 1023)),
-        np.float32(np.int32(word >> 10 & 1023)),
-        np.float32(np.int32(word >> 20)),
+        np.float32(np.int32(word & _BAND)),
+        np.float32(np.int32(word >> _BITS & _BAND)),
+        np.float32(np.int32(word >> 2 * _BITS)),
     )
 
 
 @formula
 def squared_gap(matrix: Matrix, bands: Whole, mean: Whole) -> np.float32:
     """The squared distance between a group of packed bands and its packed mean."""
-    pixel, quarters, quarter = _unpack(bands), _unpack(mean), np.float32(0.25)
+    pixel, quarters, quarter = _unpack(bands), _unpack(mean), np.float32(1 / _QUARTERS)
     gap = (
         pixel[0] - quarter * quarters[0],
         pixel[1] - quarter * quarters[1],

@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wavecut.core.arrays import as_array
 from wavecut.core.checks import real_number, whole_number
@@ -19,7 +19,7 @@ Box = tuple[slice, ...]
 
 
 def count_and_seeds(
-    raster: Raster, n_segments: Any, size: Any, seeds: Any
+    raster: Raster, n_segments: int | None, size: float | None, seeds: ArrayLike | None
 ) -> tuple[int, np.ndarray | None]:
     if seeds is None:
         return as_count(n_segments, raster, size=size), None
@@ -28,11 +28,11 @@ def count_and_seeds(
 
 
 def as_count(
-    n_segments: Any,
+    n_segments: int | None,
     raster: Raster,
     default: int = DEFAULT_COUNT,
     name: str = "n_segments",
-    size: Any = None,
+    size: float | None = None,
 ) -> int:
     """The caller's count if it can be met, or with None a count that suits the image."""
     islands = None if raster.valid is None else runs_of(raster.valid, 1).pieces().highest
@@ -42,8 +42,8 @@ def as_count(
 def count_for(
     area: int,
     islands: int | None,
-    n_segments: Any,
-    size: Any,
+    n_segments: int | None,
+    size: float | None,
     default: int = DEFAULT_COUNT,
     name: str = "n_segments",
 ) -> int:
@@ -58,7 +58,7 @@ def count_for(
     return whole_number(name, n_segments, islands or 1, area, why)
 
 
-def as_seeds(seeds: Any, n_segments: Any, raster: Raster) -> np.ndarray:
+def as_seeds(seeds: ArrayLike, n_segments: int | None, raster: Raster) -> np.ndarray:
     """Distinct valid pixels, at least one on each island; fractions round to the nearest pixel."""
     given, ndim = as_array("seeds", seeds), len(raster.shape)
     if given.ndim != 2 or given.shape[1] != ndim or not len(given):
@@ -78,9 +78,8 @@ def as_seeds(seeds: Any, n_segments: Any, raster: Raster) -> np.ndarray:
     )
     points: np.ndarray = nearest.astype(np.int64)
     repeated = np.ones(len(points), bool)
-    repeated[
-        np.unique(np.ravel_multi_index(tuple(points.T), raster.shape), return_index=True)[1]
-    ] = False
+    places = np.ravel_multi_index(tuple(points.T), raster.shape)
+    repeated[np.unique(places, return_index=True)[1]] = False
     refuse(repeated, "is a duplicate: an earlier seed is on the same pixel")
     if raster.valid is not None:
         islands = runs_of(raster.valid, 1).pieces()
@@ -196,19 +195,14 @@ def entropy_seeds(
     shares its own among its quadrants.
     """
     whole = tuple(slice(0, length) for length in lightness.shape)
-    parts = _share_out(lightness, valid, whole, count, depth=2)
-    seeds = np.concatenate(
-        [
-            (
-                grid_seeds(lightness[box].shape, spacing, share)
-                if valid is None
-                else strip_seeds(valid[box], spacing, share)
-            )
-            + [side.start for side in box]
-            for box, share in parts
-            if share
-        ]
-    )
+    parts = []
+    for box, share in _share_out(lightness, valid, whole, count, depth=2):
+        corner = [side.start for side in box]
+        if share and valid is None:
+            parts.append(grid_seeds(lightness[box].shape, spacing, share) + corner)
+        elif share and valid is not None:
+            parts.append(strip_seeds(valid[box], spacing, share) + corner)
+    seeds = np.concatenate(parts)
     return seeds if valid is None else cover_islands(seeds, valid)
 
 
@@ -221,15 +215,8 @@ def _share_out(
         for side, mid in zip(box, middles, strict=True)
     ]
     boxes = list(itertools.product(*halves))
-    histograms = np.array(
-        [
-            np.bincount(
-                lightness[part].ravel() if valid is None else lightness[part][valid[part]],
-                minlength=256,
-            )
-            for part in boxes
-        ]
-    )
+    values = (lightness[part][... if valid is None else valid[part]] for part in boxes)
+    histograms = np.array([np.bincount(each.ravel(), minlength=256) for each in values])
     room = histograms.sum(axis=1)
     shares = histograms / np.maximum(room, 1)[:, None]
     entropy = -(shares * np.log2(np.maximum(shares, 1e-300))).sum(axis=1)

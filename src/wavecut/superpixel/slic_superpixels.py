@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+from wavecut.core.arrays import ImageLike
 from wavecut.core.checks import real_number
 from wavecut.core.formulas import list_flagged, new_flags
 from wavecut.core.image import Raster, as_raster, as_values
@@ -26,6 +28,8 @@ ITERATIONS = 10
 _LANES = 8
 #: Colours are summed in whole steps of 1/16, so sums are exact and any threads agree on them.
 _STEPS = 16
+#: A centre is its z, y and x, and from this column on its colour. A row of sums has a size first.
+_COLOUR = 3
 _FAR = np.float32(np.inf)
 
 
@@ -46,9 +50,9 @@ def slic_superpixels(raster: Raster, count: int, compactness: float, threads: in
     seeds = lowest_gradient(
         spread_seeds(shape, raster.valid, raster.spacing, count), lab, raster.valid
     )
-    # A centre is (z, y, x, colour...).
-    centres = np.zeros((count + 1, 3 + bands), np.float32)
-    centres[1:, 3 - len(shape) : 3], centres[1:, 3:] = seeds, lab[tuple(seeds.T)]
+    centres = np.zeros((count + 1, _COLOUR + bands), np.float32)
+    centres[1:, _COLOUR - len(shape) : _COLOUR] = seeds
+    centres[1:, _COLOUR:] = lab[tuple(seeds.T)]
     extents = [length * step for length, step in zip(shape, raster.spacing, strict=True)]
     interval = cell_width(extents, count * math.prod(shape) / raster.area)
     steps = np.array((1.0, *raster.spacing)[-3:], np.float32)
@@ -57,19 +61,11 @@ def slic_superpixels(raster: Raster, count: int, compactness: float, threads: in
     parts: list[np.ndarray] = []
 
     def iterate(rows: slice) -> None:
-        _assign(
-            image,
-            rows.start,
-            rows.stop,
-            centres,
-            reaches,
-            scales,
-            np.empty((2, width + _LANES), np.float32),
-        )
-        sums = np.zeros((count + 1, 4 + bands), np.int64)
-        _add_up(
-            image, rows.start, rows.stop, new_flags(width + 1), np.empty(width + 1, np.uint32), sums
-        )
+        lines = np.empty((2, width + _LANES), np.float32)
+        _assign(image, rows.start, rows.stop, centres, reaches, scales, lines)
+        sums = np.zeros((count + 1, 1 + _COLOUR + bands), np.int64)
+        flags, ends = new_flags(width + 1), np.empty(width + 1, np.uint32)
+        _add_up(image, rows.start, rows.stop, flags, ends, sums)
         parts.append(sums)
 
     for _ in range(ITERATIONS):
@@ -123,44 +119,39 @@ def _assign(
     """Give each pixel of rows `first..stop` to the nearest centre whose window covers it."""
     planes, _, labels, nearest, height = image
     across, extra = scratch[0], scratch[1]
+    (reach_z, reach_y, reach_x), (scale_z, scale_y, scale_x) = reaches, scales
     for row in range(first, stop):
         for x in range(labels.shape[1]):
             nearest[row, x], labels[row, x] = math.copysign(_FAR, nearest[row, x]), 0
     for label in range(1, len(centres)):
-        centre = centres[label]
-        columns = _window(centre[2], reaches[2], labels.shape[1] - _LANES)
+        place, colour = centres[label, :_COLOUR], centres[label, _COLOUR:]
+        (mean_z, mean_y, mean_x), (lightness, a, b) = place, colour[:3]
+        columns = _window(mean_x, reach_x, labels.shape[1] - _LANES)
         left, lanes = columns.start, (len(columns) + _LANES - 1) // _LANES * _LANES
         for x in range(lanes):
-            across[x] = (
-                ((np.float32(left + x) - centre[2]) * scales[2]) ** 2 if x < len(columns) else _FAR
-            )
-        lightness, a, b = centre[3], centre[4], centre[5]
-        for z in _window(centre[0], reaches[0], len(labels) // height):
-            for y in _window(centre[1], reaches[1], height):
+            offset = (np.float32(left + x) - mean_x) * scale_x
+            across[x] = offset**2 if x < len(columns) else _FAR
+        for z in _window(mean_z, reach_z, len(labels) // height):
+            for y in _window(mean_y, reach_y, height):
                 line, base = at(z * height + y), across
                 if not first <= z * height + y < stop:
                     continue
-                down = ((np.float32(z) - centre[0]) * scales[0]) ** 2 + (
-                    (np.float32(y) - centre[1]) * scales[1]
-                ) ** 2
+                deep, low = (np.float32(z) - mean_z) * scale_z, (np.float32(y) - mean_y) * scale_y
+                down = deep**2 + low**2
                 for band in range(3, planes.shape[1]):
                     for x in range(lanes):
-                        extra[x] = (
-                            base[x]
-                            + (planes[line, at(band), at(left + x)] - centre[at(3 + band)]) ** 2
-                        )
+                        gap = planes[line, at(band), at(left + x)] - colour[at(band)]
+                        extra[x] = base[x] + gap**2
                     base = extra
                 for x in range(lanes):
                     column = at(left + x)
+                    gap_a, gap_b = planes[line, 1, column] - a, planes[line, 2, column] - b
                     distance = base[x] + down + (planes[line, 0, column] - lightness) ** 2
-                    distance += (planes[line, 1, column] - a) ** 2 + (
-                        planes[line, 2, column] - b
-                    ) ** 2
+                    distance += gap_a**2 + gap_b**2
                     old = nearest[line, column]
                     # Labels come in order, so a maximum serves; a conditional store is far slower.
-                    labels[line, column] = max(
-                        np.int32(label * (distance < old)), labels[line, column]
-                    )
+                    claim = np.int32(label * (distance < old))
+                    labels[line, column] = max(claim, labels[line, column])
                     nearest[line, column] = min(old, distance)
 
 
@@ -178,15 +169,13 @@ def _add_up(
         for index in range(list_flagged(flags, 0, ends, 0)):
             end, total = at(ends[index]), sums[at(own[start])]
             size = np.int64(end - start)
-            total[0] += size
-            total[1] += size * 2 * z
-            total[2] += size * 2 * y
-            total[3] += size * (np.int64(start + end) - 1)
+            moments = 1, 2 * z, 2 * y, np.int64(start + end) - 1
+            for column in range(len(moments)):
+                total[column] += size * moments[column]
             for group in range(len(running) // 3):
                 for band in range(3 * group, 3 * group + 3):
-                    total[at(4 + band)] += np.int32(
-                        running[at(band), end] - running[at(band), start]
-                    )
+                    run = np.int32(running[at(band), end] - running[at(band), start])
+                    total[at(1 + _COLOUR + band)] += run
             start = end
 
 
@@ -195,22 +184,22 @@ def _move_centres(sums: np.ndarray, centres: np.ndarray) -> None:
     for label in range(1, len(centres)):
         for column in range(centres.shape[1] if sums[label, 0] else 0):
             centres[label, column] = (
-                sums[label, column + 1] / sums[label, 0] / (2 if column < 3 else _STEPS)
+                sums[label, column + 1] / sums[label, 0] / (2 if column < _COLOUR else _STEPS)
             )
 
 
 def slic(
-    image: Any,
+    image: ImageLike,
     n_segments: int | None = None,
     *,
     compactness: float = 10.0,
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     channel_axis: int | None = -1,
     color: bool | None = None,
     value_range: Sequence[float] | None = None,
     spacing: Sequence[float] | None = None,
     threads: int | None = None,
-) -> np.ndarray:
+) -> NDArray[np.int32]:
     """SLIC as published: ten rounds of local k-means, after which stray pieces join a neighbour.
 
     Parameters
@@ -228,6 +217,12 @@ def slic(
     References
     ----------
     Achanta et al., "SLIC superpixels compared to state-of-the-art superpixel methods", 2012.
+
+    Examples
+    --------
+    >>> import numpy as np, wavecut
+    >>> int(wavecut.slic(np.zeros((60, 80)), 12).max())
+    12
     """
     compactness, threads = real_number("compactness", compactness, 1e-3, 1e6), thread_count(threads)
     raster = as_raster(as_values(image, channel_axis, mask), color, value_range, spacing)

@@ -27,10 +27,17 @@ from wavecut.superpixel.merging import Regions, join, merging_cost
 from wavecut.superpixel.multiscale import POSITION_WEIGHT, ROUGHNESS_FLOOR, ROUGHNESS_WEIGHT, SMALL
 
 #: A round is open to this many regions for each merge that is left. Chosen on BSDS500 train.
-HASTE = 1.5
+OPEN_PER_MERGE = 1.5
 #: A bid is a cost's bucket, a hash that breaks ties evenly, and a label, from the highest bits down.
-_BUCKETS, _BUCKET_SHIFT, _LABEL = 2048, 48, 2**32 - 1
-_NO_BID = 2**62
+_BUCKET_SHIFT, _HASH_SHIFT = 48, 32
+_HASH, _LABEL, _NO_BID = 2**16 - 1, 2**32 - 1, 2**62
+#: A bucket is a float32 cost without this many low bits: its exponent, and 3 binary places.
+_DROPPED_BITS = 20
+_BUCKETS = 2 ** (31 - _DROPPED_BITS)
+#: Arbitrary odd multipliers, and a prime that keeps the hash from being linear in the labels.
+_MIX_ONE, _MIX_OTHER, _MIX_PRIME = 40503, 30011, 251
+#: The columns of `_Merging.sums`.
+_Y, _X, _STEPS, _STEP_COUNT = range(4)
 
 
 class _Weights(NamedTuple):
@@ -47,6 +54,7 @@ class _Merging(NamedTuple):
     traits: np.ndarray
     parents: np.ndarray
     bids: np.ndarray
+    numbers: np.ndarray
 
 
 def merge(levels: list[Stack], pieces: Pieces, count: int, roughness: float) -> np.ndarray:
@@ -58,6 +66,7 @@ def merge(levels: list[Stack], pieces: Pieces, count: int, roughness: float) -> 
         cupy.empty((images, rows, 3), np.float32),
         cupy.empty((images, rows), np.int32),
         cupy.empty((images, rows), np.int64),
+        cupy.empty((images, rows), np.int32),
     )
     size = level.area / count
     roughness *= ROUGHNESS_WEIGHT * (len(levels) > 1)
@@ -68,7 +77,7 @@ def merge(levels: list[Stack], pieces: Pieces, count: int, roughness: float) -> 
 
 
 @formula
-def _survey(
+def _measure_pieces(
     framed: np.ndarray,
     shape: tuple[int, ...],
     finer: Stack,
@@ -86,14 +95,14 @@ def _survey(
         if not label:
             continue
         sums, steps = own.sums[label], -1
-        cuda.atomic.add(sums, 0, y)
-        cuda.atomic.add(sums, 1, x)
+        cuda.atomic.add(sums, _Y, y)
+        cuda.atomic.add(sums, _X, x)
         if pixels.shape[:2] != shape:
             bottom, right = min(2 * y + 1, len(pixels) - 1), min(2 * x + 1, pixels.shape[1] - 1)
             steps = diagonal_steps(pixels, finer.valid, 2 * y, bottom, 2 * x, right)
         if steps >= 0:
-            cuda.atomic.add(sums, 2, steps)
-            cuda.atomic.add(sums, 3, 2)
+            cuda.atomic.add(sums, _STEPS, steps)
+            cuda.atomic.add(sums, _STEP_COUNT, 2)
         for other in (framed[pixel + 1], framed[pixel + width + 2]):
             if other != 0 and other != label:
                 pair = cuda.atomic.add(found, 0, 1)
@@ -108,14 +117,15 @@ def _bid(regions: Regions, own: _Merging, contacts: int, small: np.float32) -> N
         own.pairs[pair, 0], own.pairs[pair, 1] = one, other
         if one != other:
             cost = np.float32(merging_cost(regions, one, other, np.float32(0), small))
-            shuffled = (one * 40503 + other * 30011) * (one % 251 + 1) & 0xFFFF
-            bid = np.int64(cost.view(np.int32)) >> 20 << _BUCKET_SHIFT | shuffled << 32
+            shuffled = (one * _MIX_ONE + other * _MIX_OTHER) * (one % _MIX_PRIME + 1) & _HASH
+            bucket = np.int64(cost.view(np.int32)) >> _DROPPED_BITS
+            bid = bucket << _BUCKET_SHIFT | shuffled << _HASH_SHIFT
             cuda.atomic.min(own.bids, one, bid | other)
             cuda.atomic.min(own.bids, other, bid | one)
 
 
 @formula
-def _dearest(bids: np.ndarray, rank: int, histogram: np.ndarray, shared: np.ndarray) -> int:
+def _cutoff(bids: np.ndarray, rank: int, histogram: np.ndarray, shared: np.ndarray) -> int:
     """The bucket of the bid of this rank, or the last one."""
     for region in mine(len(bids)):
         if bids[region] != _NO_BID:
@@ -132,21 +142,21 @@ def _dearest(bids: np.ndarray, rank: int, histogram: np.ndarray, shared: np.ndar
 
 
 @formula
-def _partner(bids: np.ndarray, region: int, dearest: int) -> Whole:
+def _partner(bids: np.ndarray, region: int, cutoff: int) -> Whole:
     """The later region that this one merges with, or 0."""
     other = bids[region] & _LABEL
-    agreed = bids[region] >> _BUCKET_SHIFT <= dearest and bids[other] & _LABEL == region
+    agreed = bids[region] >> _BUCKET_SHIFT <= cutoff and bids[other] & _LABEL == region
     return other if agreed and other > region else 0
 
 
 @formula
-def _join_some(regions: Regions, own: _Merging, dearest: int, most: int, shared: np.ndarray) -> int:
+def _join_some(regions: Regions, own: _Merging, cutoff: int, most: int, shared: np.ndarray) -> int:
     agreed = 0
     for region in my_stretch(len(own.bids)):
-        agreed += 1 if _partner(own.bids, region, dearest) else 0
+        agreed += 1 if _partner(own.bids, region, cutoff) else 0
     turn, total = sums_around(agreed, shared)
     for region in my_stretch(len(own.bids)):
-        other = _partner(own.bids, region, dearest)
+        other = _partner(own.bids, region, cutoff)
         if other and turn < most:
             join(regions, region, other)
             own.parents[other], turn = region, turn + 1
@@ -155,7 +165,7 @@ def _join_some(regions: Regions, own: _Merging, dearest: int, most: int, shared:
 
 @formula
 def _renumber(framed: np.ndarray, own: _Merging, shared: np.ndarray, labels: np.ndarray) -> None:
-    roots, numbers, (height, width) = 0, own.bids, labels.shape
+    roots, numbers, (height, width) = 0, own.numbers, labels.shape
     for region in my_stretch(len(numbers)):
         roots += 1 if own.parents[region] == region else 0
     number, _ = sums_around(roots, shared)
@@ -186,25 +196,28 @@ def _merge(
     shared = cuda.shared.array(MOST_THREADS, np.int64)
     for image in my_blocks(len(labels)):
         s, framed, sizes = state, pieces.labels[image], pieces.sizes[image]
-        own = _Merging(s[0][image], s[1][image], s[2][image], s[3][image], s[4][image])
+        own = _Merging(s[0][image], s[1][image], s[2][image], s[3][image], s[4][image], s[5][image])
         regions = Regions(pieces.centres[image], own.traits, sizes, sizes[:0])
         for bucket in mine(_BUCKETS):
             histogram[bucket] = found[0] = 0
         cuda.syncthreads()
-        _survey(framed, labels.shape[1:], finer, image, own, found)
+        _measure_pieces(framed, labels.shape[1:], finer, image, own, found)
         cuda.syncthreads()
         for region in mine(len(sizes)):
             sums, scale = own.sums[region], weights.position / max(sizes[region], 1)
-            own.traits[region, 0], own.traits[region, 1] = sums[0] * scale, sums[1] * scale
-            own.traits[region, 2] = weights.roughness * math.log(sums[2] / max(sums[3], 1) + floor)
+            roughness = weights.roughness * math.log(
+                sums[_STEPS] / max(sums[_STEP_COUNT], 1) + floor
+            )
+            traits = own.traits[region]
+            traits[0], traits[1], traits[2] = sums[_Y] * scale, sums[_X] * scale, roughness
             own.parents[region], own.bids[region] = region, _NO_BID
         cuda.syncthreads()
         contacts, left, made = found[0], len(sizes) - 1 - count, 1
         while left > 0 and made:
             _bid(regions, own, contacts, weights.small)
             cuda.syncthreads()
-            dearest = _dearest(own.bids, int(HASTE * left) + 1, histogram, shared)
-            made = _join_some(regions, own, dearest, left, shared)
+            cutoff = _cutoff(own.bids, int(OPEN_PER_MERGE * left) + 1, histogram, shared)
+            made = _join_some(regions, own, cutoff, left, shared)
             left -= made
             cuda.syncthreads()
             for region in mine(len(sizes)):

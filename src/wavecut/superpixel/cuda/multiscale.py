@@ -1,12 +1,12 @@
 """`superpixels` on a GPU."""
 
+import itertools
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from wavecut.core.arrays import check_real, gpu_holding, plain_tensor
+from wavecut.core.arrays import check_real, gpu_holding, is_tensor, plain_tensor
 from wavecut.core.axes import bands_last, batch_bands_last
 from wavecut.core.checks import check_size
 from wavecut.core.image import (
@@ -29,36 +29,30 @@ from wavecut.superpixel.cuda.metric import fit_metrics
 from wavecut.superpixel.cuda.pyramid import Stack, pyramid, stack_of
 from wavecut.superpixel.cuda.refinement import Energy, packed_means, refine_boundaries
 from wavecut.superpixel.cuda.runtime import cupy, working_on
-from wavecut.superpixel.multiscale import fewest_pixels, narrowed, smoothness_at, starts_for
+from wavecut.superpixel.driver import Request, Schedule, coarse_to_fine, smoothness_at
+from wavecut.superpixel.multiscale import PIXELS_PER_PIECE, starts_for
 from wavecut.superpixel.refinement import mean_features
 from wavecut.superpixel.seeds import count_and_seeds
 
 _SQUARE = (1.0, 1.0)
 
 
-def gpu_superpixels(
-    index: int,
-    image: Any,
-    batch: bool,
-    counting: tuple[Any, Any, Any],
-    weight: float,
-    mask: Any,
-    channel_axis: int | None,
-    color: bool | None,
-    value_range: Sequence[float] | None,
-) -> Any:
-    """Labels where the image is, and of its kind. `counting` is for `count_and_seeds`."""
+def gpu_superpixels(index: int, image: Any, batch: bool, request: Request) -> Any:
+    """Labels where the image is, and of its kind: a NumPy array, a CuPy array or a tensor."""
+    n_segments, size, seeds, weight, mask, channel_axis, color, value_range = request
 
     def divide(values: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
         if valid is not None and not valid.any():
             raise ValueError(NOTHING_LEFT)
         valid = None if valid is None or valid.all() else valid
         blank = np.broadcast_to(np.uint8(0), values.shape[1:])
-        count, seeds = count_and_seeds(Raster(blank, valid, False, (1.0, 1.0)), *counting)
+        raster = Raster(blank, valid, False, _SQUARE)
+        count, points = count_and_seeds(raster, n_segments, size, seeds)
         is_color = as_color(color, values.shape[3])
         held = None if valid is None else cupy.asarray(valid)
         stack = stack_of(values, held, is_color, as_range(value_range))
-        return multiscale_superpixels(stack, count, seeds, weight, is_color)
+        schedule = Schedule(raster.shape, raster.area, count, points, weight)
+        return coarse_to_fine(CudaStages(schedule, stack, is_color))
 
     from_host = gpu_holding(image) is None
     with working_on(index):
@@ -91,7 +85,7 @@ def _checked(
     image: Any, batch: bool, channel_axis: int | None, mask: Any
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """As `_uploaded`, for an array that is there already."""
-    array = cupy.from_dlpack(plain_tensor(image) if hasattr(image, "detach") else image)
+    array = cupy.from_dlpack(plain_tensor(image) if is_tensor(image) else image)
     check_real("image", array.dtype, image)
     if batch:
         values = batch_bands_last(array, channel_axis)
@@ -113,42 +107,57 @@ def _computable(values: np.ndarray) -> np.ndarray:
 
 def _like(image: Any, labels: np.ndarray) -> Any:
     """PyTorch gets memory of its own, since CuPy would reuse its own without heeding Torch's streams."""
-    if not hasattr(image, "detach"):
+    if not is_tensor(image):
         return labels
     tensor = image.new_empty(labels.shape, dtype=sys.modules["torch"].int32)
     cupy.from_dlpack(tensor)[...] = labels
     return tensor
 
 
-def multiscale_superpixels(
-    full: Stack, count: int, seeds: np.ndarray | None, weight: float, color: bool
-) -> np.ndarray:
-    """(images, height, width) labels. Without a mask, the host never waits for the device."""
-    area = full.area
-    levels = pyramid(full, fewest_pixels(area, count, 2), seeds)
-    coarsest, weight = levels[-1], narrowed(weight, area / count, 2)
-    metrics, grid = fit_metrics(coarsest, color, weight), grid_of(coarsest.shape)
-    if seeds is None:
-        mask = cupy.asnumpy(coarsest.valid) if full.valid.size else None
-        starts, bucket = starts_for(grid, mask, _SQUARE, count), WIDE_BUCKET
-    else:
-        starts, bucket = grid.locate(seeds >> len(levels) - 1), NARROW_BUCKET
-    labels = merge(levels, march(coarsest, metrics, starts, bucket), count, float(min(weight, 1)))
-    palettes = packed_means(coarsest, labels, count)
-    pins = cupy.empty((0, 2), np.int64) if seeds is None else cupy.asarray(seeds, order="C")
-    for depth, level in reversed(list(enumerate(levels))):
-        labels = refine_boundaries(
-            level, labels, Energy(metrics, palettes, smoothness_at(depth), pins, depth)
+class CudaStages:
+    """See `Stages`. Labels are (images, height, width). Without a mask, the host never waits."""
+
+    def __init__(self, schedule: Schedule, full: Stack, color: bool) -> None:
+        every = enumerate(pyramid(full, schedule.fewest_pixels))
+        apart = itertools.takewhile(lambda each: schedule.keeps_seeds_apart(2 ** each[0]), every)
+        self.schedule, self.levels = schedule, [level for _, level in apart]
+        self.depths, seeds = len(self.levels), schedule.seeds
+        self.metrics = fit_metrics(self.levels[-1], color, schedule.color_weight)
+        self.pins = (
+            cupy.empty((0, 2), np.int64) if seeds is None else cupy.asarray(seeds, order="C")
         )
-    if not full.valid.size or len(levels) == 1:
-        return labels
-    means = mean_features(cupy.asnumpy(palettes[0]), cupy.asnumpy(metrics[0]))
-    pieces = enforce_connectivity(_runs_of(labels[0], count), means, _SQUARE, seeds)
-    return labels if pieces is None else _paint(pieces)[None]
+
+    def march_and_merge(self) -> np.ndarray:
+        schedule, level, grid = self.schedule, self.levels[-1], grid_of(self.levels[-1].shape)
+        if schedule.seeds is None:
+            mask = cupy.asnumpy(level.valid) if level.valid.size else None
+            starts, bucket = (
+                starts_for(grid, mask, _SQUARE, schedule, PIXELS_PER_PIECE),
+                WIDE_BUCKET,
+            )
+        else:
+            starts, bucket = grid.locate(schedule.seeds >> self.depths - 1), NARROW_BUCKET
+        pieces = march(level, self.metrics, starts, bucket)
+        return merge(self.levels, pieces, schedule.count, float(min(schedule.color_weight, 1)))
+
+    def region_means(self, labels: np.ndarray) -> np.ndarray:
+        return packed_means(self.levels[-1], labels, self.schedule.count)
+
+    def refine(self, labels: np.ndarray, means: np.ndarray, depth: int) -> np.ndarray:
+        energy = Energy(self.metrics, means, smoothness_at(depth), self.pins, depth)
+        return refine_boundaries(self.levels[depth], labels, energy)
+
+    def enforce_connectivity(self, labels: np.ndarray, means: np.ndarray) -> np.ndarray:
+        if not self.levels[0].valid.size or self.depths == 1:
+            return labels
+        features = mean_features(cupy.asnumpy(means[0]), cupy.asnumpy(self.metrics[0]))
+        runs = _runs_of(labels[0], self.schedule.count)
+        pieces = enforce_connectivity(runs, features, _SQUARE, self.schedule.seeds)
+        return labels if pieces is None else _paint(pieces)[None]
 
 
 def _runs_of(labels: np.ndarray, highest: int) -> Runs:
-    """Runs are few, so the host can mend what a mask has cut."""
+    """Runs are few, so the host can join what a mask has cut."""
     starts = cupy.ones(labels.shape, bool)
     starts[:, 1:] = labels[:, 1:] != labels[:, :-1]
     places = cupy.flatnonzero(starts)

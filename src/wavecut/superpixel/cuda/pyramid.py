@@ -1,6 +1,7 @@
 """A batch's 8-bit pixels, at sizes that halve."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -57,21 +58,19 @@ def _scale(values: np.ndarray, scales: np.ndarray, pixels: np.ndarray) -> None:
                 pixels[image, y, x, band] = int(min(byte, 255.0)) if byte > 0 else 0
 
 
-def pyramid(full: Stack, fewest: float, seeds: np.ndarray | None) -> list[Stack]:
-    """Down to the smallest size that still has `fewest` valid pixels, and no two seeds in one."""
-    levels = [full]
+def pyramid(level: Stack, fewest: float) -> Iterator[Stack]:
+    """Levels from this one down to the smallest that still has `fewest` valid pixels."""
     while True:
-        images, height, width, bands = levels[-1].pixels.shape
+        yield level
+        images, height, width, bands = level.pixels.shape
         shape = (height + 1) // 2, (width + 1) // 2
-        crowded = seeds is not None and len(np.unique(seeds >> len(levels), axis=0)) < len(seeds)
-        if math.prod(shape) < fewest or crowded:
-            return levels
-        valid = cupy.empty(shape, bool) if full.valid.size else full.valid
-        level = Stack(cupy.empty((images, *shape, bands), np.uint8), valid)
-        _halve(images * shape[0], levels[-1], level)
+        if math.prod(shape) < fewest:
+            return
+        valid = cupy.empty(shape, bool) if level.valid.size else level.valid
+        finer, level = level, Stack(cupy.empty((images, *shape, bands), np.uint8), valid)
+        _halve(images * shape[0], finer, level)
         if level.area < fewest:
-            return levels
-        levels.append(level)
+            return
 
 
 @formula

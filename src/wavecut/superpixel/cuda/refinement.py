@@ -1,4 +1,4 @@
-"""Enlarging and settling a level in one launch, a tile at a time in shared memory.
+"""Upsampling and refining a level in one launch, a tile at a time in shared memory.
 
 Pixels move in four turns, by the parity of their row and column. A tile's margin is as wide as
 those turns can reach, so tiles agree exactly, and regions stay connected across them.
@@ -10,12 +10,12 @@ import numpy as np
 
 from wavecut.core.jit import formula
 from wavecut.features.color import matrix_of
+from wavecut.superpixel.connectivity import is_simple_point
 from wavecut.superpixel.cuda.pyramid import Stack, is_valid
 from wavecut.superpixel.cuda.runtime import cuda, cupy, image_kernel, mine, my_blocks, pixel_kernel
 from wavecut.superpixel.refinement import (
     REACH,
     candidate_of,
-    is_simple_point,
     lead_of,
     packed,
     packed_mean,
@@ -28,28 +28,26 @@ _AREA, _INNER, _STEPS = _SIDE**2, _SIDE - 2 * REACH, (_SIDE, 1)
 
 
 class Energy(NamedTuple):
-    """As on the CPU, with a metric and a palette for each image."""
+    """As on the CPU, with a metric and region means for each image."""
 
     metrics: np.ndarray
-    palettes: np.ndarray
+    means: np.ndarray
     smoothness: float
     seeds: np.ndarray  #: (K, 2) pixels that keep their labels, or none
     depth: int  #: how often the seeds' image has been halved
 
 
 def packed_means(level: Stack, labels: np.ndarray, count: int) -> np.ndarray:
-    """(images, groups, labels); see `palette_of`."""
+    """(images, groups, labels); as on the CPU."""
     images, bands = len(labels), level.pixels.shape[3]
-    palettes = cupy.empty((images, bands // 3, count + 1), np.int32)
+    means = cupy.empty((images, bands // 3, count + 1), np.int32)
     totals = cupy.zeros((images, count + 1, bands + 1), np.int64)
-    _add_up(images, level.pixels, labels, totals, palettes)
-    return palettes
+    _add_up(images, level.pixels, labels, totals, means)
+    return means
 
 
 @image_kernel
-def _add_up(
-    pixels: np.ndarray, labels: np.ndarray, totals: np.ndarray, palettes: np.ndarray
-) -> None:
+def _add_up(pixels: np.ndarray, labels: np.ndarray, totals: np.ndarray, means: np.ndarray) -> None:
     images, height, width, bands = pixels.shape
     for image in my_blocks(images):
         for index in mine(height * width):
@@ -61,37 +59,39 @@ def _add_up(
         cuda.syncthreads()
         for label in mine(totals.shape[1]):
             for group in range(bands // 3):
-                palettes[image, group, label] = packed_mean(totals[image, label], group)
+                means[image, group, label] = packed_mean(totals[image, label], group)
 
 
-def refine_boundaries(level: Stack, labels: np.ndarray, appeal: Energy) -> np.ndarray:
+def refine_boundaries(level: Stack, labels: np.ndarray, energy: Energy) -> np.ndarray:
     """The level's labels, from its own or from those of the next smaller level."""
     down, across = (-(-length // _INNER) for length in level.shape)
     shift, out = int(labels.shape[1:] != level.shape), cupy.empty(level.pixels.shape[:3], np.int32)
-    _refine(len(out) * down * across, level, labels, shift, appeal, (down, across), out)
+    _refine(len(out) * down * across, level, labels, shift, energy, (down, across), out)
     return out
 
 
 @formula
 def _refine_pixel(
-    tile: np.ndarray, pixel: int, level: Stack, image: int, y: int, x: int, appeal: Energy
+    tile: np.ndarray, pixel: int, level: Stack, image: int, y: int, x: int, energy: Energy
 ) -> None:
-    own, rival = tile[pixel], candidate_of(tile, pixel, _STEPS)
-    if not rival or not is_simple_point(tile, pixel, _STEPS, rival):
+    own, candidate = tile[pixel], candidate_of(tile, pixel, _STEPS)
+    if not candidate or not is_simple_point(tile, pixel, _STEPS, candidate):
         return
-    if len(appeal.seeds):
-        seed = appeal.seeds[own - 1]
-        if seed[0] >> appeal.depth == y and seed[1] >> appeal.depth == x:
+    if len(energy.seeds):
+        seed = energy.seeds[own - 1]
+        if seed[0] >> energy.depth == y and seed[1] >> energy.depth == x:
             return
-    values, palette = level.pixels[image, y, x], appeal.palettes[image]
-    to_own = to_rival = np.float32(0)
-    for group in range(len(palette)):
-        matrix, band = matrix_of(appeal.metrics[image], group), 3 * group
+    values, means = level.pixels[image, y, x], energy.means[image]
+    to_own = to_other = np.float32(0)
+    for group in range(len(means)):
+        matrix, band = matrix_of(energy.metrics[image], group), 3 * group
         bands = packed(values[band], values[band + 1], values[band + 2])
-        to_own += squared_gap(matrix, bands, palette[group, own])
-        to_rival += squared_gap(matrix, bands, palette[group, rival])
-    if prefers_candidate(to_own, to_rival, lead_of(tile, pixel, _STEPS, rival), appeal.smoothness):
-        tile[pixel] = rival
+        to_own += squared_gap(matrix, bands, means[group, own])
+        to_other += squared_gap(matrix, bands, means[group, candidate])
+    if prefers_candidate(
+        to_own, to_other, lead_of(tile, pixel, _STEPS, candidate), energy.smoothness
+    ):
+        tile[pixel] = candidate
 
 
 @pixel_kernel
@@ -99,7 +99,7 @@ def _refine(
     level: Stack,
     labels: np.ndarray,
     shift: int,
-    appeal: Energy,
+    energy: Energy,
     tiles: tuple[int, int],
     out: np.ndarray,
 ) -> None:
@@ -119,7 +119,7 @@ def _refine(
                 column = index % (_SIDE // 2) * 2 + turn % 2
                 if 0 < row < _SIDE - 1 and 0 < column < _SIDE - 1:
                     pixel = row * _SIDE + column
-                    _refine_pixel(tile, pixel, level, image, top + row, left + column, appeal)
+                    _refine_pixel(tile, pixel, level, image, top + row, left + column, energy)
             cuda.syncthreads()
         for index in mine(_INNER * _INNER):
             row, column = index // _INNER + REACH, index % _INNER + REACH

@@ -1,4 +1,11 @@
-"""Tasks on a Dask array, as a Dask graph."""
+"""Tasks on a Dask array, as a Dask graph.
+
+Dask keeps a chunk in memory from its first use to its last, so each pass over the image needs a
+copy of the array's tasks that waits for the pass before. The public `graph_manipulation.bind` does
+not follow the dependencies of slicing and rechunking, and its copies share the original's reads.
+`_blocks` makes the copy itself, with the private `convert_legacy_graph`, so `pyproject.toml` bounds
+Dask's version.
+"""
 
 import collections
 import itertools
@@ -10,6 +17,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask._task_spec import convert_legacy_graph
+from dask.array.utils import meta_from_array
 from dask.core import flatten, toposort
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
@@ -27,7 +35,9 @@ class DaskEngine:
 
     def __init__(self, image: da.Array, mask: Any, nodata: float | None) -> None:
         self.shape, self.dtype = image.shape, image.dtype
-        self.maskable = mask is not None or nodata is not None or np.ma.isMaskedArray(image._meta)
+        self.maskable = (
+            mask is not None or nodata is not None or np.ma.isMaskedArray(meta_from_array(image))
+        )
         image = image.rechunk({2: -1}, method="tasks")
         self._arrays = [image] if mask is None else [image, da.asanyarray(mask)]
         self._nodata, self._token, self._numbers = nodata, uuid.uuid4().hex, itertools.count()
@@ -42,25 +52,23 @@ class DaskEngine:
         self._graph[key] = Node(key, function, *map(_as_node, arguments))
         return TaskRef(key)
 
-    def reader(
-        self, lattice: TileGrid, after: Handle = None
-    ) -> Callable[[tuple[int, ...]], Handle]:
-        image, *mask = (self._windows(array, lattice, after) for array in self._arrays)
+    def reader(self, grid: TileGrid, after: Handle = None) -> Callable[[tuple[int, ...]], Handle]:
+        image, *mask = (self._windows(array, grid, after) for array in self._arrays)
         return lambda place: Node(
             None, with_masks, image[place], mask[0][place] if mask else None, self._nodata
         )
 
-    def _windows(self, array: da.Array, lattice: TileGrid, after: Handle) -> dict[Any, Node]:
+    def _windows(self, array: da.Array, grid: TileGrid, after: Handle) -> dict[Any, Node]:
         """A step that puts each window together, inside the task that uses it."""
-        chunks, blocks = _lattice_of(array), self._blocks(array, after)
+        chunks, blocks = _chunk_grid(array), self._blocks(array, after)
         parts = collections.defaultdict(list)
         for place, chunk in chunks.items():
-            shared = {each: lattice.window(each) & chunk for each in lattice.under(chunk)}
+            shared = {each: grid.window(each) & chunk for each in grid.under(chunk)}
             # Slivers are copied out, so that a chunk is neither kept nor sent for their sake.
             thin = {
                 each: part
                 for each, part in shared.items()
-                if 8 * part.area < min(chunk.area, lattice.window(each).area)
+                if 8 * part.area < min(chunk.area, grid.window(each).area)
             }
             slivers = self.submit(_slivers, blocks[place], chunk, thin) if thin else None
             for each, part in shared.items():
@@ -68,15 +76,11 @@ class DaskEngine:
                 parts[each].append([part, sliver] if each in thin else [chunk, blocks[place]])
         return {
             place: Node(None, _cut, window, _as_node(parts[place]))
-            for place, window in lattice.items()
+            for place, window in grid.items()
         }
 
     def _blocks(self, array: da.Array, after: Handle) -> dict[tuple[int, ...], Handle]:
-        """With `after`, a copy of the array's tasks that waits for it.
-
-        Dask would otherwise keep each chunk in memory from one pass over the image to the next.
-        Its own `bind` does not see the dependencies of slicing and rechunking.
-        """
+        """With `after`, a copy of the array's tasks that waits for it."""
         keys = list(flatten(array.__dask_keys__()))
         given = dict(array.dask.cull(set(keys)))
         # What is only data, such as a persisted chunk, is shared. Dask drops those from the nodes.
@@ -97,17 +101,17 @@ class DaskEngine:
         key = self.submit(list, [self.submit(*task) for task in tasks]).key
         return iter(Delayed(key, dict(self._graph)).compute())
 
-    def array(self, lattice: TileGrid, tasks: Iterable[Task]) -> da.Array:
+    def array(self, grid: TileGrid, tasks: Iterable[Task]) -> da.Array:
         """The lazy labels whose tiles these tasks make, in the image's chunks."""
         name = f"superpixels-{self._token}"
-        places, chunks = np.ndindex(lattice.shape), _lattice_of(self._arrays[0])
+        places, chunks = np.ndindex(grid.shape), _chunk_grid(self._arrays[0])
         tiles = {place: self.submit(*task) for place, task in zip(places, tasks, strict=True)}
         for place, chunk in chunks.items():
             self._add(
                 (name, *place),
                 _cut,
                 chunk,
-                [[lattice.window(each), tiles[each]] for each in lattice.under(chunk)],
+                [[grid.window(each), tiles[each]] for each in grid.under(chunk)],
             )
         graph = HighLevelGraph.from_collections(name, self._graph)
         return da.Array(graph, name, self._arrays[0].chunks[:2], meta=np.empty((0, 0), np.int32))
@@ -121,7 +125,7 @@ def _first(result: Any, _: Any) -> Any:
     return result
 
 
-def _lattice_of(array: da.Array) -> TileGrid:
+def _chunk_grid(array: da.Array) -> TileGrid:
     return TileGrid.at(*(itertools.accumulate(lengths, initial=0) for lengths in array.chunks[:2]))
 
 

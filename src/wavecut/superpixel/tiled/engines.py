@@ -27,10 +27,8 @@ class Engine(Protocol):
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Handle:
         """Handles among the arguments, or in lists of them, are replaced by their results."""
 
-    def reader(
-        self, lattice: TileGrid, after: Handle = None
-    ) -> Callable[[tuple[int, ...]], Handle]:
-        """The `Values` at each place of the lattice, none of which is read before `after` is done."""
+    def reader(self, tiles: TileGrid, after: Handle = None) -> Callable[[tuple[int, ...]], Handle]:
+        """The `Values` at each place of the tiles, none of which is read before `after` is done."""
 
     def results(self, tasks: Iterable[Task]) -> Iterator[Any]:
         """Run tasks now."""
@@ -78,11 +76,9 @@ class FileEngine:
             )
         return self._pool.submit(_call, function, *arguments)
 
-    def reader(
-        self, lattice: TileGrid, after: Handle = None
-    ) -> Callable[[tuple[int, ...]], Handle]:
+    def reader(self, tiles: TileGrid, after: Handle = None) -> Callable[[tuple[int, ...]], Handle]:
         def read(place: tuple[int, ...]) -> _Read:
-            window = lattice.window(place)
+            window = tiles.window(place)
             return _Read(
                 self._image, window, None if self._mask is None else self._mask[window.slices]
             )

@@ -2,20 +2,24 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wavecut.core.arrays import check_real
+from wavecut.core.arrays import check_real, is_instance
 from wavecut.core.axes import bands_last
 from wavecut.core.checks import check_covers, check_size
-from wavecut.core.image import as_color, as_mask, as_range, declared_nodata
+from wavecut.core.image import as_mask, declared_nodata
 from wavecut.core.windows import LargeImage
-from wavecut.superpixel.tiled.engines import Engine, FileEngine
+from wavecut.superpixel.driver import Request
+from wavecut.superpixel.tiled.engines import FileEngine
 from wavecut.superpixel.tiled.plan import Plan, make_plan
 from wavecut.superpixel.tiled.tasks import tile_tasks
+
+if TYPE_CHECKING:
+    import dask.array as da
 
 Place = tuple[slice, slice]
 
@@ -34,13 +38,25 @@ class TiledLabels:
         Tiles start at multiples of it.
     source : path
         The image's file.
+
+    Examples
+    --------
+    >>> import numpy as np, tifffile, wavecut
+    >>> tifffile.imwrite("scene.tif", np.zeros((300, 400), np.uint8), tile=(128, 128))
+    >>> labels = wavecut.superpixels(wavecut.open_image("scene.tif"), 12)
+    >>> labels.count, int(max(labels.map(lambda place, tile: tile.max())))
+    (12, 12)
     """
 
     dtype = np.dtype(np.int32)
 
     def __init__(self, engine: Callable[[], FileEngine], plan: Plan, source: Path) -> None:
         self._engine, self._plan, self.source = engine, plan, source
-        self.shape, self.count, self.side = plan.recipe.image.shape, plan.count, plan.side
+        self.shape, self.count, self.side = (
+            plan.settings.image.shape,
+            plan.schedule.count,
+            plan.side,
+        )
 
     def __repr__(self) -> str:
         return f"<TiledLabels of shape {self.shape}, with {self.count} superpixels>"
@@ -68,42 +84,28 @@ def _then(
     return function(place, make(*arguments))
 
 
-def tiled_superpixels(
-    image: Any,
-    n_segments: Any,
-    size: Any,
-    weight: float,
-    mask: Any,
-    channel_axis: int | None,
-    color: bool | None,
-    value_range: Sequence[float] | None,
-    threads: int,
-) -> Any:
-    """Lazy labels of the image's own kind."""
-
-    def plan_for(engine: Engine) -> Plan:
-        check_real("image", engine.dtype, image)
-        is_color = as_color(color, engine.shape[2])
-        return make_plan(engine, n_segments, size, weight, is_color, as_range(value_range))
-
+def tiled_superpixels(image: Any, request: Request, threads: int) -> "TiledLabels | da.Array":
+    """Lazy labels for a `LargeImage`, a Dask array, or an xarray that holds one."""
+    check_real("image", image.dtype, image)
+    mask, channel_axis = request.mask, request.channel_axis
     if isinstance(image, LargeImage):
         if channel_axis not in (-1, 2):
             raise ValueError("a LargeImage has its bands last: give channel_axis to open_image")
         valid = None if mask is None else as_mask(mask, image.shape[:2])
         new_engine = functools.partial(FileEngine, image, valid, threads)
-        return TiledLabels(new_engine, plan_for(new_engine()), image.path)
+        return TiledLabels(new_engine, make_plan(new_engine(), request), image.path)
     from wavecut.superpixel.tiled.dask_engine import DaskEngine
 
-    array = getattr(image, "data", image)  # An xarray holds its Dask array there.
+    array = image.data if is_instance(image, "xarray", "DataArray") else image
     if math.isnan(array.size):
         raise ValueError("the Dask array's shape is unknown: call its compute_chunk_sizes()")
     array = bands_last(array, channel_axis)
     if array.ndim > 3:
         raise ValueError("a volume cannot be tiled: pass image.compute(), or one slice")
-    if hasattr(mask, "shape"):
+    if mask is not None and hasattr(mask, "shape"):  # It may be lazy too.
         check_covers("mask", tuple(mask.shape), array.shape[:2])
     elif mask is not None:
         mask = as_mask(mask, array.shape[:2])
     engine = DaskEngine(array, mask, declared_nodata(image))
-    plan = plan_for(engine)
+    plan = make_plan(engine, request)
     return engine.array(plan.tiles, tile_tasks(engine, plan))

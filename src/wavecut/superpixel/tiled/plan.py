@@ -3,16 +3,16 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from wavecut.core.checks import MOST_TILED_PIXELS, MOST_TILED_SUPERPIXELS
-from wavecut.core.image import NOTHING_LEFT, Values
+from wavecut.core.image import NOTHING_LEFT, Values, as_color, as_range
 from wavecut.core.runs import runs_of
 from wavecut.core.scaling import MOST_PLAIN_BANDS, SAMPLE, WITNESSES, Step, extremes, scaled
 from wavecut.core.windows import TileGrid, Window, moved, overlap
-from wavecut.superpixel.multiscale import fewest_pixels, narrowed
+from wavecut.superpixel.driver import Request, Schedule
 from wavecut.superpixel.seeds import count_for
 from wavecut.superpixel.tiled.engines import Engine
 from wavecut.superpixel.tiled.stitching import Rim, rim_of, stitch
@@ -20,7 +20,8 @@ from wavecut.superpixel.tiled.stitching import Rim, rim_of, stitch
 #: Of a tile. It is halved until a tile has no more than `_TILE_BYTES`.
 SIDE = 2048
 _TILE_BYTES = 2**28
-#: Each level that is settled by tiles doubles their overlap.
+_LEAST_SIDE = 256
+#: Each level that is refined by tiles doubles their overlap.
 _MOST_LEVELS = 4
 #: Borders favour the lines of the pyramid's grid in flat areas, two to one. This many masked rows
 #: and columns before the image keep those lines off the edges of tiles and chunks.
@@ -40,9 +41,8 @@ class Settings:
 
 @dataclass(frozen=True)
 class Plan:
-    recipe: Settings
-    count: int
-    weight: float
+    settings: Settings
+    schedule: Schedule
     depth: int  #: how many halvings lead to the level that is marched on
     side: int
     tiles: TileGrid  #: of the image's own pixels, and of the labels
@@ -52,32 +52,26 @@ class Plan:
     shares: np.ndarray  #: each block's part of the count
     room: np.ndarray  #: the labels that each block may use: more, if its islands could need them
 
-    def unpadded(self, lattice: TileGrid) -> TileGrid:
+    def unpadded(self, tiles: TileGrid) -> TileGrid:
         """What there is to read for windows of the padded image."""
-        return _unpadded(lattice, self.recipe.image)
+        return _unpadded(tiles, self.settings.image)
 
 
-def _unpadded(lattice: TileGrid, image: Window) -> TileGrid:
-    return lattice.each(lambda span, axis: moved(overlap(span, image[axis]), -PADDING))
+def _unpadded(tiles: TileGrid, image: Window) -> TileGrid:
+    return tiles.each(lambda span, axis: moved(overlap(span, image[axis]), -PADDING))
 
 
-def make_plan(
-    engine: Engine,
-    n_segments: Any,
-    size: Any,
-    weight: float,
-    color: bool,
-    value_range: tuple[float, float] | None,
-) -> Plan:
+def make_plan(engine: Engine, request: Request) -> Plan:
     """Check the call, survey the image, and share the count out."""
-    shape, side = engine.shape[:2], SIDE
+    shape, side, (n_segments, size, *_) = engine.shape[:2], SIDE, request
+    color, value_range = as_color(request.color, engine.shape[2]), as_range(request.value_range)
     if math.prod(shape) > MOST_TILED_PIXELS:
         raise ValueError(
             f"the image has {math.prod(shape):,} pixels, and the limit is {MOST_TILED_PIXELS:,}"
         )
     # A plain mistake need not wait for the survey.
     count_for(math.prod(shape), None, n_segments, size)
-    while side**2 * engine.shape[2] * engine.dtype.itemsize > _TILE_BYTES and side > 256:
+    while side**2 * engine.shape[2] * engine.dtype.itemsize > _TILE_BYTES and side > _LEAST_SIDE:
         side //= 2
     image, tiles = Window.of(shape).moved(PADDING), TileGrid.cover(shape, side)
     padded = TileGrid.at(
@@ -93,7 +87,8 @@ def make_plan(
         raise ValueError(
             f"that makes {count:,} superpixels, and the limit is {MOST_TILED_SUPERPIXELS:,}"
         )
-    depth = max(int(math.log(area / fewest_pixels(area, count, 2), 4)), 0)
+    schedule = Schedule(shape, area, count, None, request.weight)
+    depth = max(int(math.log(area / schedule.fewest_pixels, 4)), 0)
     # The base lies one level above the march at least, since roughness is measured there.
     levels = min(max(depth - 1, 0), _MOST_LEVELS)
     groups = TileGrid.cover(tiles.shape, 2 ** max(depth - 1, 0))
@@ -107,8 +102,7 @@ def make_plan(
     least = [pieces[group.slices].sum() if islands else 1 for _, group in groups.items()]
     return Plan(
         Settings(image, tuple(steps), color, islands is not None, levels),
-        count,
-        narrowed(weight, area / count, 2),
+        schedule,
         depth,
         side,
         tiles,
@@ -155,7 +149,7 @@ def survey(
         valid,
         np.diff(whole.starts).reshape(tiles.shape) - 1,
         None if np.array_equal(valid, areas) else int(whole.numbers.max()),
-        scaled(_digest([tile for tile in found if tile.area]), None, color, value_range)[1],
+        scaled(_stand_in([tile for tile in found if tile.area]), None, color, value_range)[1],
     )
 
 
@@ -176,7 +170,7 @@ def _outermost(ends: np.ndarray) -> np.ndarray:
     return np.stack([lows.take(ranks, 0, mode="clip"), highs[::-1].take(ranks, 0, mode="clip")])
 
 
-def _digest(found: list[_Findings]) -> np.ndarray:
+def _stand_in(found: list[_Findings]) -> np.ndarray:
     """A small image with the values of the large one: its extremes, and a sample of the rest."""
     sample = np.concatenate([tile.sample for tile in found])
     worth = np.concatenate([np.full(len(t.sample), t.area / len(t.sample)) for t in found]).cumsum()

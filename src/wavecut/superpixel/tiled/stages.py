@@ -1,4 +1,4 @@
-"""The work on one window. `flow` says how these fit together."""
+"""The work on one window. `tasks` says how these fit together."""
 
 import itertools
 from typing import NamedTuple
@@ -9,13 +9,10 @@ from wavecut.core.image import Raster, Values, blanked, to_pixels
 from wavecut.core.pyramid import Level, full_size, pyramid
 from wavecut.core.runs import Runs, runs_of
 from wavecut.core.windows import Window, assemble
-from wavecut.superpixel.multiscale import Guides, fit_guides, multiscale_superpixels, smoothness_at
+from wavecut.superpixel.driver import Schedule
+from wavecut.superpixel.multiscale import CpuStages, Metric, multiscale_superpixels
 from wavecut.superpixel.refinement import (
-    NO_EDGE_WEIGHTS,
-    Energy,
     pack_totals,
-    refine_boundaries,
-    upsample,
 )
 from wavecut.superpixel.tiled.plan import Settings
 
@@ -39,14 +36,14 @@ class Stitched(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """Some labels, and their rows for `palette_from` within one window."""
+    """Some labels, and their rows for `pack_totals` within one window."""
 
     labels: np.ndarray
     rows: np.ndarray
 
 
-def _raster(pixels: np.ndarray, valid: np.ndarray | None, recipe: Settings) -> Raster:
-    return Raster(pixels, None if valid is None or valid.all() else valid, recipe.color, _SQUARE)
+def _raster(pixels: np.ndarray, valid: np.ndarray | None, settings: Settings) -> Raster:
+    return Raster(pixels, None if valid is None or valid.all() else valid, settings.color, _SQUARE)
 
 
 def _levels(raster: Raster, halvings: int) -> list[Level]:
@@ -57,36 +54,36 @@ def _valid(level: Level) -> np.ndarray:
     return np.broadcast_to(True, level.grid.shape) if level.mask is None else level.mask
 
 
-def _padded_raster(image: Values, window: Window, recipe: Settings) -> Raster:
+def _padded_raster(image: Values, window: Window, settings: Settings) -> Raster:
     values, valid = image
-    if valid is not None and not recipe.masked:
+    if valid is not None and not settings.masked:
         raise ValueError("a chunk is masked, but the Dask array's meta is not a masked array")
-    for step in recipe.steps:
+    for step in settings.steps:
         values = step(values)
-    pixels, own = to_pixels(values, valid), window & recipe.image
+    pixels, own = to_pixels(values, valid), window & settings.image
     if own != window:
         valid = assemble(window, [(own, np.ones(own.shape, bool) if valid is None else valid)])
         pixels = assemble(window, [(own, pixels)])
-    return _raster(pixels, valid, recipe)
+    return _raster(pixels, valid, settings)
 
 
-def _joined(patches: list[Patch], window: Window, recipe: Settings) -> Raster:
+def _joined(patches: list[Patch], window: Window, settings: Settings) -> Raster:
     pixels = assemble(window, ((patch.window, patch.pixels) for patch in patches))
     return _raster(
-        pixels, assemble(window, ((patch.window, patch.valid) for patch in patches)), recipe
+        pixels, assemble(window, ((patch.window, patch.valid) for patch in patches)), settings
     )
 
 
-def shrink(image: Values, window: Window, recipe: Settings) -> Patch:
-    level = _levels(_padded_raster(image, window, recipe), recipe.levels)[-1]
-    return Patch(window.shrunk(recipe.levels), level.pixels, _valid(level))
+def shrink(image: Values, window: Window, settings: Settings) -> Patch:
+    level = _levels(_padded_raster(image, window, settings), settings.levels)[-1]
+    return Patch(window.shrunk(settings.levels), level.pixels, _valid(level))
 
 
 def sample(
-    patches: list[Patch], window: Window, recipe: Settings, halvings: int, most: int
+    patches: list[Patch], window: Window, settings: Settings, halvings: int, most: int
 ) -> Patch:
     """The fullest rows of a window on the level that is marched on, up to `most` pixels."""
-    level = _levels(_joined(patches, window, recipe), halvings)[-1]
+    level = _levels(_joined(patches, window, settings), halvings)[-1]
     valid = _valid(level)
     height = min(max(most // level.grid.width, 4), len(valid))
     top = int(np.convolve(valid.sum(axis=1), np.ones(height, int), "valid").argmax())
@@ -94,36 +91,36 @@ def sample(
     return Patch(Window.of(valid[rows].shape), level.pixels[rows].copy(), valid[rows].copy())
 
 
-def fit(samples: list[Patch], recipe: Settings, weight: float) -> Guides:
+def fit(samples: list[Patch], settings: Settings, weight: float) -> Metric:
     """The samples lie one below the other, with masked rows between."""
     top, placed = 0, []
     for patch in samples:
         rows = range(top, top + len(patch.pixels))
         placed.append(patch._replace(window=patch.window._replace(rows=rows)))
         top = rows.stop + 2
-    sheet = Window.of((top, max(patch.pixels.shape[1] for patch in samples)))
-    return fit_guides(full_size(_joined(placed, sheet, recipe)), recipe.color, weight)
+    stacked = Window.of((top, max(patch.pixels.shape[1] for patch in samples)))
+    return Metric.fit(full_size(_joined(placed, stacked, settings)), settings.color, weight)
 
 
 def divide(
     patches: list[Patch],
     window: Window,
-    recipe: Settings,
-    guides: Guides,
+    settings: Settings,
+    metric: Metric,
     share: int,
     numbers: range,
 ) -> Patch:
     """A block's superpixels: its share of the count, or one for each island, from `numbers`."""
-    raster = _joined(patches, window, recipe)
+    raster = _joined(patches, window, settings)
     valid = _valid(full_size(raster))
     count = max(share, runs_of(valid, 1).pieces().highest)
-    labels = multiscale_superpixels(raster, count, 1, guides=guides) if count else valid
+    labels = multiscale_superpixels(raster, count, 1, metric=metric) if count else valid
     runs = runs_of(labels, count).relabelled(np.r_[0, numbers].astype(np.int32))
     return Patch(window, raster.pixels, valid, runs)
 
 
 def stitch_seams(
-    blocks: list[Patch], window: Window, base: Window, recipe: Settings, guides: Guides
+    blocks: list[Patch], window: Window, base: Window, settings: Settings, metric: Metric
 ) -> tuple[Stitched, Totals]:
     """Divide anew the superpixels along the seams in a window, into as many, with their labels."""
     labels = assemble(window, ((block.window, block.labels) for block in blocks))
@@ -132,9 +129,8 @@ def stitch_seams(
     for axis, lines in enumerate((labels, labels.T)):
         span = window[axis]
         for seam in {block.window[axis].start for block in blocks} & set(span[1:]):
-            loose[
-                lines[max(seam - span.start - _SEAM_REACH, 0) : seam - span.start + _SEAM_REACH]
-            ] = True
+            line = seam - span.start
+            loose[lines[max(line - _SEAM_REACH, 0) : line + _SEAM_REACH]] = True
     for axis, lines in enumerate((labels, labels.T)):
         for end in (0, -1):  # A superpixel that may go on beyond the window stays as it is.
             if window[axis][end] != base[axis][end]:
@@ -142,8 +138,8 @@ def stitch_seams(
     loose[0] = False
     if len(numbers := np.flatnonzero(loose)):
         region = loose.take(labels)
-        raster = _raster(blanked(pixels, region), region, recipe)
-        anew = multiscale_superpixels(raster, len(numbers), 1, guides=guides)
+        raster = _raster(blanked(pixels, region), region, settings)
+        anew = multiscale_superpixels(raster, len(numbers), 1, metric=metric)
         labels[region] = numbers[anew[region] - 1]
     runs = runs_of(labels, len(loose) - 1)
     present = np.flatnonzero(sizes := runs.sizes())
@@ -162,21 +158,16 @@ def refine(
     image: Values,
     window: Window,
     tile: Window,
-    recipe: Settings,
+    settings: Settings,
     base: list[Stitched],
-    guides: Guides,
-    palette: np.ndarray,
+    metric: Metric,
+    means: np.ndarray,
 ) -> np.ndarray:
-    """A tile's labels, settled from the base up to full size in a window around it."""
-    levels = _levels(_padded_raster(image, window, recipe), recipe.levels)
-    labels = levels[-1].grid.frame(assemble(window.shrunk(recipe.levels), base), np.int32)
-    pins = np.zeros(palette.shape[1], np.int64)
+    """A tile's labels, refined from the base up to full size in a window around it."""
+    raster = _padded_raster(image, window, settings)
+    levels = _levels(raster, settings.levels)
+    labels = levels[-1].grid.frame(assemble(window.shrunk(settings.levels), base), np.int32)
+    cpu = CpuStages(Schedule(raster.shape, window.area, means.shape[1] - 1), levels, metric, 1)
     for depth in reversed(range(len(levels) - 1)):
-        labels = upsample(labels, levels[depth + 1], levels[depth], 1)
-        refine_boundaries(
-            levels[depth],
-            labels,
-            Energy(guides.metric, palette, smoothness_at(depth), pins, NO_EDGE_WEIGHTS),
-            1,
-        )
+        labels = cpu.refine(labels, means, depth)
     return levels[0].grid.inside(labels)[tile.within(window)]
