@@ -10,7 +10,7 @@ from scipy import ndimage
 
 import wavecut
 from wavecut import metrics
-from wavecut.food.model import shipped_food_model
+from wavecut.food.items import as_food_model
 
 
 @pytest.fixture
@@ -116,9 +116,9 @@ def test_bad_training_data_gets_a_message(deep):
 
 
 def test_model_files(tmp_path):
-    shipped_food_model().save(path := tmp_path / "model")
+    as_food_model(None).save(path := tmp_path / "model")
     assert np.array_equal(
-        wavecut.FoodModel.load(path).merger.first, shipped_food_model().merger.first
+        wavecut.FoodModel.load(path).merger.first, as_food_model(None).merger.first
     )
     arrays, whole = dict(np.load(path)), path.read_bytes()
 

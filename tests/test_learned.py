@@ -14,7 +14,8 @@ from wavecut.core.image import Raster
 from wavecut.core.runs import runs_of
 from wavecut.features.edges import learned_edges
 from wavecut.regions.agglomeration import agglomerate
-from wavecut.regions.learned import features_for, shipped_model
+from wavecut.regions.graph_features import describe
+from wavecut.regions.model import shipped_model
 
 deep = pytest.mark.skipif(
     not importlib.util.find_spec("transformers"), reason="needs the deep extra"
@@ -94,25 +95,18 @@ def test_the_default_method_suits_the_image(photo):
 
 def test_merging_keeps_the_graph_features_true(photo):
     """The features of two merged regions agree with measuring them afresh."""
-    edges, network = (
-        learned_edges(Raster(photo, None, True, (1.0, 1.0)), 1),
-        shipped_model("learned").network,
-    )
-    labels = wavecut.superpixels(photo, 40)
-    history, samples = agglomerate(
-        features_for(runs_of(labels, 40), edges, None, None), network, 1e-9, 10_000
-    )
+    edges = learned_edges(Raster(photo, None, True, (1.0, 1.0)), 1)
+    labels, network = wavecut.superpixels(photo, 40), shipped_model("learned").merger
+    history, samples = agglomerate(describe(runs_of(labels, 40), edges)[1], network, 1e-9, 10_000)
     assert history.initial == pytest.approx(
         network.logits(samples.features[: len(history.initial)]), abs=1e-3
     )
     for kept, gone in history.merges[:30]:
         labels[labels == gone] = kept
     graph = wavecut.region_graph(photo, labels)
-    latest = np.flatnonzero(samples.subjects[:, 2] == 30)
+    latest = np.flatnonzero(samples.times == 30)
     assert len(latest)
-    for features, (one, other, _) in zip(
-        samples.features[latest], samples.subjects[latest], strict=True
-    ):
+    for features, (one, other) in zip(samples.features[latest], samples.pairs[latest], strict=True):
         nodes = graph.ids.searchsorted([one, other])
         assert np.exp(features[0]) * labels.size**0.5 == pytest.approx(
             graph.to_scipy()[*nodes], rel=1e-3

@@ -107,7 +107,7 @@ def test_boundaries_match_one_to_one():
         (np.zeros((5, 4)), "has shape"),
         (np.full((4, 5), 0.5), "whole numbers"),
         (np.full((4, 5), -1), "negative"),
-        ([], "no truth"),
+        ([], "no ground truth"),
     ],
 )
 def test_a_bad_ground_truth_gets_a_message(ground_truth, message):

@@ -16,9 +16,9 @@ import torch
 from regions import View, bsds_views, name_of, patches_of, raster_of, tray_views
 
 import wavecut
-from wavecut.food.items import photo_features
+from wavecut.food.items import extract_features
 from wavecut.food.training import Example, fit_model
-from wavecut.regions.learned import shipped_model
+from wavecut.regions.model import shipped_model
 from wavecut.regions.training import ground_truth_for
 
 HERE = Path(__file__).parent
@@ -77,15 +77,14 @@ def liquid_views(data):
 
 def examples(data, cache, projection):
     scenery = (
-        view._replace(truths=np.zeros_like(view.truths[:1]))
+        view._replace(ground_truth=np.zeros_like(view.ground_truth[:1]))
         for view in bsds_views(data)
         if not view.mirrored
     )
-    for view in itertools.chain(
-        meal_views(data), served_views(data), liquid_views(data), tray_views(data), scenery
-    ):
-        sight = photo_features(raster_of(view), projection, 1, patches_of(view, cache))
-        yield view.name, Example(sight, ground_truth_for(sight.superpixels, view.truths, True))
+    sources = meal_views(data), served_views(data), liquid_views(data), tray_views(data), scenery
+    for view in itertools.chain(*sources):
+        photo = extract_features(raster_of(view), projection, 1, patches_of(view, cache))
+        yield Example(photo, ground_truth_for(photo.superpixels, view.ground_truth, True))
 
 
 if __name__ == "__main__":
@@ -97,10 +96,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     projection = shipped_model("deep").projection
-    model = fit_model(
-        [example for _, example in examples(arguments.data, arguments.cache, projection)],
-        projection,
-        None,
-    )
+    model = fit_model(list(examples(arguments.data, arguments.cache, projection)), projection, None)
     model.merger.last[-1] += MERGE_BIAS
     model.save(HERE.parent / "src/wavecut/models/foods.npz")

@@ -1,4 +1,4 @@
-"""Fit the merging networks of `method="learned"` and `method="deep"`, into the package.
+"""Fit the merging MLPs of `method="learned"` and `method="deep"`, into the package.
 
 They learn from BSDS500 train, and from the food trays' train folder so that a dish is one region.
 """
@@ -14,13 +14,13 @@ import torch
 
 import wavecut
 from wavecut.core.image import Raster
-from wavecut.core.runs import runs_of
 from wavecut.features import dino
 from wavecut.features.edges import learned_edges
-from wavecut.features.pooling import Pooler
-from wavecut.regions.learned import MIN_AREA, Model, deep_means, features_for
-from wavecut.regions.training import fit_network, fit_projection, ground_truth_for
-from wavecut.superpixel.multiscale import multiscale_superpixels
+from wavecut.regions.graph_features import describe
+from wavecut.regions.learned import MIN_AREA
+from wavecut.regions.leaves import Request
+from wavecut.regions.model import Model
+from wavecut.regions.training import fit_merger, fit_projection, ground_truth_for
 
 #: The logit that becomes level 0.5: near the best for both covering and object F on train photos.
 MIDDLE = {"learned": 0.5, "deep": 0.2}
@@ -31,7 +31,7 @@ class View(NamedTuple):
 
     name: str
     image: np.ndarray
-    truths: np.ndarray
+    ground_truth: np.ndarray
     has_background: bool = False
     mirrored: bool = False
 
@@ -40,10 +40,10 @@ def bsds_views(data):
     """Each photo, and its mirror image; a quarter of those are in grey."""
     for index, path in enumerate(sorted(data.glob("bsds500/images/train/*.jpg"))):
         name, image = name_of(path, data), wavecut.read_image(path)
-        truths = wavecut.read_labels(data / f"bsds500/groundTruth/train/{path.stem}.mat")
-        yield View(name, image, truths)
+        ground_truth = wavecut.read_labels(data / f"bsds500/groundTruth/train/{path.stem}.mat")
+        yield View(name, image, ground_truth)
         image = image if index % 4 else image[..., [1, 1, 1]]
-        yield View(name, image[:, ::-1], truths[..., ::-1], mirrored=True)
+        yield View(name, image[:, ::-1], ground_truth[..., ::-1], mirrored=True)
 
 
 def tray_views(data):
@@ -73,30 +73,17 @@ def fit(method, data, cache):
     photos = []
     for view in itertools.chain(bsds_views(data), tray_views(data)):
         edges = learned_edges(raster := raster_of(view), 1)
-        superpixels = runs_of(multiscale_superpixels(raster, 400, 1, edges=edges), 400)
+        superpixels = Request(raster).superpixels(edges)
         patches = patches_of(view, cache) if method == "deep" else None
-        photos.append(
-            (
-                superpixels,
-                edges,
-                patches,
-                ground_truth_for(superpixels, view.truths, view.has_background),
-            )
-        )
+        ground_truth = ground_truth_for(superpixels, view.ground_truth, view.has_background)
+        photos.append((superpixels, edges, patches, ground_truth))
     projection = None
     if method == "deep":
-        pools = (
-            (Pooler(superpixels, edges), patches, truth)
-            for superpixels, edges, patches, truth in photos
-        )
-        projection = fit_projection(
-            [(deep_means(pool, patches), pool.centres, truth) for pool, patches, truth in pools]
-        )
-    network = fit_network(
-        [(features_for(*photo, projection), truth) for *photo, truth in photos], MIN_AREA
-    )
-    network.last[-1] -= MIDDLE[method]
-    return Model(network, projection)
+        projection = fit_projection([(describe(*photo)[0], true) for *photo, true in photos])
+    graphs = [(describe(*photo, projection)[1], true) for *photo, true in photos]
+    merger = fit_merger(graphs, MIN_AREA)
+    merger.last[-1] -= MIDDLE[method]
+    return Model(merger, projection)
 
 
 if __name__ == "__main__":

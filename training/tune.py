@@ -19,27 +19,23 @@ from wavecut.superpixel import driver, multiscale
 def superpixel_merit(photos, edges=False, most_density=0.212):
     """ASA first, with a little for recall; contour density and specks have a budget."""
     scores = [
-        metrics.superpixel_scores(wavecut.superpixels(image, edges=edges), truths)
-        for image, truths in photos
+        metrics.superpixel_scores(wavecut.superpixels(image, edges=edges), ground_truth)
+        for image, ground_truth in photos
     ]
     asa, recall, density, specks = (
         np.mean([each[key] for each in scores]) for key in ("asa", "br", "density", "specks")
     )
-    return (
-        asa
-        + 0.02 * recall
-        - 0.03 * density
-        - 0.3 * max(density - most_density, 0)
-        - 0.1 * max(specks - 0.012, 0)
-    )
+    excess = 0.3 * max(density - most_density, 0) + 0.1 * max(specks - 0.012, 0)
+    return asa + 0.02 * recall - 0.03 * density - excess
 
 
 def region_merit(photos):
     """Covering and variation of information, at the default threshold."""
     scores = [
-        metrics.sweep(wavecut.hierarchy(image, "color"), truths, [0.5]) for image, truths in photos
+        metrics.sweep(wavecut.hierarchy(image, "color"), ground_truth, [0.5])
+        for image, ground_truth in photos
     ]
-    summary = metrics.scale_summary(scores, [len(truths) for _, truths in photos])
+    summary = metrics.scale_summary(scores, [len(ground_truth) for _, ground_truth in photos])
     return summary["covering_ods"] - 0.05 * summary["voi_ods"]
 
 
@@ -80,11 +76,8 @@ def search(merit, least_gain, modules, photos):
                     best = score
                     break
                 setattr(module, name, value)
-        print(
-            f"{best:.5f}",
-            *(f"{name}={getattr(module, name):.3g}" for module, name in constants),
-            flush=True,
-        )
+        values = (f"{name}={getattr(module, name):.3g}" for module, name in constants)
+        print(f"{best:.5f}", *values, flush=True)
 
 
 if __name__ == "__main__":
@@ -92,13 +85,9 @@ if __name__ == "__main__":
     parser.add_argument("bsds500", type=Path)
     parser.add_argument("method", choices=SEARCHES)
     arguments = parser.parse_args()
-    search(
-        *SEARCHES[arguments.method],
-        [
-            (
-                wavecut.read_image(path),
-                wavecut.read_labels(arguments.bsds500 / f"groundTruth/train/{path.stem}.mat"),
-            )
-            for path in sorted(arguments.bsds500.glob("images/train/*.jpg"))
-        ],
-    )
+    ground_truth = arguments.bsds500 / "groundTruth/train"
+    photos = [
+        (wavecut.read_image(path), wavecut.read_labels(ground_truth / f"{path.stem}.mat"))
+        for path in sorted(arguments.bsds500.glob("images/train/*.jpg"))
+    ]
+    search(*SEARCHES[arguments.method], photos)

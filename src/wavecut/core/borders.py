@@ -1,14 +1,82 @@
-"""The pixels on the borders of regions, and those near them."""
+"""Scanning labels for their borders: as a list of pixel sides, or as a map of contours."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
 from wavecut.core.contingency import Tally, tally
-from wavecut.core.jit import at, kernel, read_only
+from wavecut.core.formulas import list_flagged, new_flags
+from wavecut.core.jit import at, formula, kernel, read_only
 
 #: Dilating this many pixels at a time keeps them in the fastest cache.
 _BLOCK = 8192
+#: From a pixel of a volume to the next one along each axis.
+ACROSS, DOWN, BEHIND = STEPS = (0, 0, 1), (0, 1, 0), (1, 0, 0)
+
+
+@formula
+def flag_sides(
+    labels: np.ndarray, z: int, y: int, step: tuple[int, int, int], out: np.ndarray
+) -> int:
+    """Flag the pixels of a row whose label differs a `step` on; return that step in flat positions."""
+    (depth, height, width), (back, down, right) = labels.shape, step
+    row, beside = labels[z, y], labels[min(z + back, depth - 1), min(y + down, height - 1), right:]
+    out[width - 1] = 0
+    for x in range(width - right):
+        out[x] = row[x] != beside[x]
+    return (back * height + down) * width + right
+
+
+class Sides(NamedTuple):
+    """The flat positions of the two pixels at each side where labels differ, row by row."""
+
+    first: np.ndarray
+    second: np.ndarray  #: the next pixel along one of the axes
+
+
+def border_sides(labels: np.ndarray) -> Sides:
+    """Of int32 labels, among which 0 counts as any other."""
+    volume = read_only(labels).reshape(-1, *labels.shape[-2:])
+    sides = Sides(*np.empty((2, labels.ndim * labels.size), np.uint32))
+    found = _list_sides(volume, new_flags(labels.shape[-1]), sides)
+    return Sides(sides.first[:found], sides.second[:found])
+
+
+@kernel
+def _list_sides(labels: np.ndarray, differs: np.ndarray, out: Sides) -> int:
+    found, (depth, height, width) = 0, labels.shape
+    for z, y in np.ndindex(depth, height):
+        for axis in range(2 + (z + 1 < depth)):
+            offset = flag_sides(labels, z, y, STEPS[axis], differs)
+            start, found = found, list_flagged(differs, (z * height + y) * width, out.first, found)
+            for side in range(start, found):
+                out.second[at(side)] = out.first[at(side)] + offset
+    return found
+
+
+def border_strengths(labels: np.ndarray, strength: np.ndarray) -> tuple[Tally, np.ndarray]:
+    """The borders between non-zero labels, and the mean of uint8 `strength` along each, in 0..1."""
+    sides = border_sides(labels)
+    entries = np.empty((len(sides.first), 3), np.int32)
+    found = _weigh_sides(read_only(labels).ravel(), read_only(strength).ravel(), sides, entries)
+    sums = tally(entries[:found]).totals
+    entries[:, -1] = 1
+    borders = tally(entries[:found])
+    return borders, sums / (255 * borders.totals)
+
+
+@kernel
+def _weigh_sides(labels: np.ndarray, strength: np.ndarray, sides: Sides, out: np.ndarray) -> int:
+    """A side between two regions has the greater strength of its pixels."""
+    found = 0
+    for side in range(len(sides.first)):
+        first, second = sides.first[side], sides.second[side]
+        low, high = min(labels[first], labels[second]), max(labels[first], labels[second])
+        entry = out[at(found)]
+        entry[0], entry[1], entry[2] = low, high, max(strength[first], strength[second])
+        found += low != 0
+    return found
 
 
 def contours(labels: np.ndarray, margin: int = 0) -> np.ndarray:
@@ -31,12 +99,8 @@ def _mark(labels: np.ndarray, margin: int, out: np.ndarray) -> None:
         before, behind = labels[max(z - 1, 0), y], labels[min(z + 1, depth - 1), y]
         for x in range(width - 2):
             own = row[x + 1]
-            marks[x + 1] = (
-                (own != row[x])
-                | (own != row[x + 2])
-                | (own != above[x + 1])
-                | (own != below[x + 1])
-            )
+            across = (own != row[x]) | (own != row[x + 2])
+            marks[x + 1] = across | (own != above[x + 1]) | (own != below[x + 1])
         for x, beside in ((0, min(1, width - 1)), (width - 1, max(width - 2, 0))):
             marks[x] = (row[x] != row[beside]) | (row[x] != above[x]) | (row[x] != below[x])
         for x in range(width if depth > 1 else 0):
@@ -65,33 +129,3 @@ def _dilate(marked: np.ndarray, steps: np.ndarray, out: np.ndarray) -> None:
         for step in steps:
             for index in range(target.size):
                 target[index] |= marked[at(start + step + index)] | marked[at(start - step + index)]
-
-
-def border_strengths(labels: np.ndarray, strength: np.ndarray) -> tuple[Tally, np.ndarray]:
-    """The borders between labels, and the mean strength along each, from 0 to 1."""
-    volume = (-1, *labels.shape[-2:])
-    entries = np.empty((labels.ndim * labels.size + 1, 3), np.int32)
-    entries = entries[
-        : _list_sides(
-            read_only(labels).reshape(volume), read_only(strength).reshape(volume), entries
-        )
-    ]
-    sums = tally(entries).totals
-    entries[:, 2] = 1
-    borders = tally(entries)
-    return borders, sums / (255 * borders.totals)
-
-
-@kernel
-def _list_sides(labels: np.ndarray, strength: np.ndarray, out: np.ndarray) -> int:
-    """Each pixel side between two regions, with the greater strength of its two pixels."""
-    found, (depth, height, width) = 0, labels.shape
-    for z, y in np.ndindex(depth, height):
-        for v, u, shift in ((z, y, 1), (z, y + 1, 0), (z + 1, y, 0)):
-            for x in range(width - shift if v < depth and u < height else 0):
-                one, other = labels[z, y, x], labels[at(v), at(u), at(x + shift)]
-                if one != other and one and other:
-                    out[found, 0], out[found, 1] = min(one, other), max(one, other)
-                    out[found, 2] = max(strength[z, y, x], strength[at(v), at(u), at(x + shift)])
-                    found += 1
-    return found

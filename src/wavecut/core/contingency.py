@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecut.core.jit import at, kernel
+from wavecut.core.jit import at, kernel, routine
+
+#: Odd multipliers with well-mixed bits, which scatter a pair of labels over a hash table.
+_MIX_ONE, _MIX_BOTH = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
 
 
 class Tally(NamedTuple):
@@ -23,22 +26,13 @@ def tally(entries: np.ndarray) -> Tally:
     return Tally(pairs[:found].copy(), totals[:found].copy())
 
 
-def match_pairs(wanted: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of `wanted` that are among the distinct pairs `known`, and where."""
-    keys, queries = (pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1] for pairs in (known, wanted))
-    order = np.argsort(keys)
-    places = keys.searchsorted(queries, sorter=order)
-    found = np.flatnonzero(np.r_[keys[order], -1][places] == queries)
-    return found, order[places[found]]
-
-
 @kernel
 def _tally(entries: np.ndarray, slots: np.ndarray, pairs: np.ndarray, totals: np.ndarray) -> int:
     """`slots` is a hash table of row numbers plus one, with linear probing."""
     found = 0
     for index in range(len(entries)):
         one, other, amount = entries[index, 0], entries[index, 1], entries[index, 2]
-        slot = (one * 0x2545F4914F6CDD1D + other) * 0x5851F42D4C957F2D >> 32
+        slot = (one * _MIX_ONE + other) * _MIX_BOTH >> 32
         while True:
             slot &= slots.size - 1
             row = slots[at(slot)] - 1
@@ -52,6 +46,15 @@ def _tally(entries: np.ndarray, slots: np.ndarray, pairs: np.ndarray, totals: np
                 break
             slot += 1
     return found
+
+
+def match_pairs(wanted: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of `wanted` that are among the distinct pairs `known`, and where."""
+    keys, queries = (pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1] for pairs in (known, wanted))
+    order = np.argsort(keys)
+    places = keys.searchsorted(queries, sorter=order)
+    found = np.flatnonzero(np.r_[keys[order], -1][places] == queries)
+    return found, order[places[found]]
 
 
 class ContingencyTable(NamedTuple):
@@ -77,46 +80,37 @@ def match_objects(
 ) -> dict[str, float]:
     """`object_scores`, for the segments from `first_row` on."""
     if table.columns == 1:
-        raise ValueError("the truth holds no object: it is 0 everywhere")
-    sums = np.zeros((4, table.columns))
-    sizes = table.totals(0), table.totals(1)
-    _match(table.pairs, table.counts, *sizes, first_row, np.zeros((table.rows, 5)), sums)
-    precision, recall, overlap = (sums[1:, 1:] / np.maximum(sums[0, 1:], 1)).mean(axis=1).tolist()
+        raise ValueError("the ground truth holds no object: it is 0 everywhere")
+    precision, recall, overlap = _match(table, table.totals(0), table.totals(1), first_row)
     f = precision * recall / max(alpha * recall + (1 - alpha) * precision, 1e-12)
     return {"precision": precision, "recall": recall, "f": f, "overlap": overlap}
 
 
-@kernel
+@routine
 def _match(
-    pairs: np.ndarray,
-    counts: np.ndarray,
-    sizes: np.ndarray,
-    areas: np.ndarray,
-    first_row: int,
-    found: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """For each object, count its segments and sum their precision, recall and overlap."""
-    background, most, best, partner, shared = (
-        found[:, 0],
-        found[:, 1],
-        found[:, 2],
-        found[:, 3],
-        found[:, 4],
-    )
-    for cell in range(len(counts)):
-        row, column, count = pairs[cell, 0], pairs[cell, 1], float(counts[cell])
+    table: ContingencyTable, sizes: np.ndarray, areas: np.ndarray, first_row: int
+) -> tuple[float, float, float]:
+    """Precision, recall and overlap, averaged over each object's segments and then the objects."""
+    background, most, best = np.zeros(table.rows), np.zeros(table.rows), np.zeros(table.rows)
+    partners, shared = np.zeros(table.rows, np.int64), np.zeros(table.rows)
+    for cell, count in enumerate(table.counts):
+        row, column = table.pairs[cell]
         if column == 0:
             background[row] = count
             continue
         most[row] = max(most[row], count)
         overlap = count / (sizes[row] + areas[column] - count)
-        if overlap > best[row] or (overlap == best[row] and column < partner[row]):
-            best[row], partner[row], shared[row] = overlap, column, count
-    for row in range(first_row, len(sizes)):
-        if most[row] > 0 and most[row] >= background[row]:
-            column = int(partner[row])
-            for index, value in enumerate(
-                (1.0, shared[row] / sizes[row], shared[row] / areas[column], best[row])
-            ):
-                sums[index, column] += value
+        if overlap > best[row] or (overlap == best[row] and column < partners[row]):
+            best[row], partners[row], shared[row] = overlap, column, count
+    segments = np.zeros(table.columns)
+    for row in range(table.rows):
+        partners[row] *= row >= first_row and most[row] >= background[row]
+        segments[partners[row]] += 1
+    precision = recall = overlap = 0.0
+    for row, column in enumerate(partners):
+        if column:
+            precision += shared[row] / sizes[row] / segments[column]
+            recall += shared[row] / areas[column] / segments[column]
+            overlap += best[row] / segments[column]
+    objects = table.columns - 1
+    return precision / objects, recall / objects, overlap / objects

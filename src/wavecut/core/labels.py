@@ -1,15 +1,20 @@
-"""A caller's own label array."""
+"""Checking a caller's label arrays and ground truth."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wavecut.core.arrays import as_array
 from wavecut.core.checks import check_covers, check_size
 from wavecut.core.contingency import ContingencyTable
 from wavecut.core.runs import Runs, overlaps, split_into_runs
+
+#: Labels up to this are renumbered through a look-up table, however few they are.
+_SMALL_TABLE = 1 << 12
 
 
 class Labels(NamedTuple):
@@ -19,7 +24,7 @@ class Labels(NamedTuple):
     ids: np.ndarray  #: the caller's value for each of 1, 2, 3..., ascending
 
 
-def _shaped(labels: Any, shape: tuple[int, ...] | None, name: str) -> np.ndarray:
+def _shaped(labels: ArrayLike, shape: tuple[int, ...] | None, name: str) -> np.ndarray:
     array: np.ndarray = np.ma.filled(as_array(name, labels), 0)
     check_covers(name, array.shape, shape or array.shape)
     if array.ndim not in (2, 3) or array.size == 0:
@@ -41,20 +46,21 @@ def _whole(values: np.ndarray, name: str) -> np.ndarray:
 
 
 def label_array(
-    labels: Any, shape: tuple[int, ...] | None = None, name: str = "labels"
+    labels: ArrayLike, shape: tuple[int, ...] | None = None, name: str = "labels"
 ) -> np.ndarray:
     """Non-negative integers on two or three axes, of the image's `shape` if that is given."""
     return _whole(_shaped(labels, shape, name), name)
 
 
-def as_labels(labels: Any, shape: tuple[int, ...] | None = None, name: str = "labels") -> Labels:
+def as_labels(
+    labels: ArrayLike, shape: tuple[int, ...] | None = None, name: str = "labels"
+) -> Labels:
     """Check labels as `label_array` does, and close their gaps."""
     array = _shaped(labels, shape, name)
-    bounds, rows, values = split_into_runs(
-        _whole(array, name) if array.dtype.kind == "f" else array
-    )
+    array = _whole(array, name) if array.dtype.kind == "f" else array
+    bounds, rows, values = split_into_runs(array)
     highest = int(_whole(values, name).max())
-    if highest > max(len(values), 1 << 12):  # Too sparse for a look-up table.
+    if highest > max(len(values), _SMALL_TABLE):  # Too sparse for a look-up table.
         ids = np.unique(values[values != 0])
         numbers = ids.searchsorted(values, side="right").astype(np.int32)
     else:
@@ -67,28 +73,28 @@ def as_labels(labels: Any, shape: tuple[int, ...] | None = None, name: str = "la
     return Labels(Runs(array.shape, bounds, rows, numbers, len(ids)), ids)
 
 
-def contingency_table(segments: Runs, truth: Any) -> ContingencyTable:
-    """Check a truth, and count its overlaps with the segments."""
-    true = as_labels(truth, segments.shape, "the truth").runs
+def contingency_table(segments: Runs, ground_truth: ArrayLike) -> ContingencyTable:
+    """Check a ground truth, and count its overlaps with the segments."""
+    true = as_labels(ground_truth, segments.shape, "the ground truth").runs
     return ContingencyTable(*overlaps(segments, true), segments.highest + 1, true.highest + 1)
 
 
-def aligned(labels: Any, truths: Any) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Checked labels and truths, all transposed if the truths are stored by columns, as MATLAB's are.
+def aligned(labels: ArrayLike, ground_truths: ArrayLike) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Both checked, and transposed if the ground truths are stored by columns, as MATLAB's are.
 
-    No score changes, and it spares a slow copy of each truth.
+    No score changes, and it spares a slow copy of each.
     """
     array = label_array(labels)
-    arrays = [
-        label_array(truth, array.shape, "the truth") for truth in truth_list(truths, array.ndim)
-    ]
+    listed = label_list(ground_truths, array.ndim)
+    arrays = [label_array(each, array.shape, "the ground truth") for each in listed]
     if len(arrays) > 1 and arrays[0].flags.fnc:
-        return np.ascontiguousarray(array.T), [truth.T for truth in arrays]
+        return np.ascontiguousarray(array.T), [each.T for each in arrays]
     return array, arrays
 
 
-def truth_list(truths: Any, ndim: int) -> list[Any]:
-    """One truth, a sequence of them or a stack, as a list."""
-    if len(truths) == 0:
-        raise ValueError("there is no truth to score against")
-    return list(truths) if np.ndim(truths[0]) == ndim else [truths]
+def label_list(labels: ArrayLike, ndim: int) -> list[ArrayLike]:
+    """One label array, a sequence of them or a stack, as a list."""
+    items = cast(Sequence[ArrayLike], labels)
+    if len(items) == 0:
+        raise ValueError("there is no ground truth to score against")
+    return list(items) if np.ndim(items[0]) == ndim else [labels]

@@ -1,8 +1,9 @@
-"""How far apart two pixels are: a linear map from their bands to features, fitted to the image.
+"""The spaces in which colour distances are measured: a metric fitted to the image, and CIELAB.
 
-A metric is a float32 array with a 3x3 matrix for each group of three bands. sRGB values are
-already close to perceptually even, so opponent axes score as well as CIELAB. Being linear, they
-commute with shrinking, and are paid for only at the pixels that a kernel looks at.
+The default superpixels use a metric: a float32 array with a 3x3 matrix for each group of three
+bands. sRGB values are already close to perceptually even, so opponent axes score as well as CIELAB.
+Being linear, they commute with shrinking, and are paid for only at the pixels that a kernel reads.
+Both papers and the hierarchies use CIELAB, with the D65 white.
 """
 
 import functools
@@ -16,28 +17,33 @@ from wavecut.core.pyramid import Level
 
 Matrix = tuple[Triple, Triple, Triple]
 
-# The constants are tuned on BSDS500 train; see `training/tune.py`.
+# Set by hand.
 #: Lightness, red-green and yellow-blue. A step in hue marks a true border more often.
 OPPONENT = np.array([[0.30, 0.59, 0.11], [1, -1, 0], [0.5, 0.5, -1]]) * [[0.018], [0.045], [0.035]]
 #: Three equal plain bands weigh as their lightness would.
 PLAIN = np.eye(3) * 0.0104
+#: An image with less contrast counts as having this, so that its noise is not amplified.
+FAINTEST_CONTRAST = 0.02
+
+# Tuned on BSDS500 train by `training/tune.py superpixels`.
 #: The share of the mean variance added to each direction's, so that a faint one stays faint.
 VARIANCE_FLOOR = 0.25
 #: How fully an image's contrast is brought to the usual: 0 not at all, 1 exactly.
 ADAPTATION = 0.8
 USUAL_CONTRAST = 0.47
-FAINTEST_CONTRAST = 0.02
 
-_levels = np.arange(256) / 255
-_LINEAR = np.where(_levels > 0.04045, ((_levels + 0.055) / 1.055) ** 2.4, _levels / 12.92).astype(
-    np.float32
-)
+#: The bands of `lab_of`, for a colour image.
+LIGHTNESS, AB = 0, slice(1, 3)
+# The numbers of sRGB and CIELAB are those of their standards, IEC 61966-2-1 and CIE 15.
+_SRGB = np.arange(256) / 255
+_LINEAR = np.where(_SRGB > 0.04045, ((_SRGB + 0.055) / 1.055) ** 2.4, _SRGB / 12.92).astype("f4")
 _XYZ = np.array(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
 )
 _XYZ_OVER_WHITE = (_XYZ / _XYZ.sum(axis=1, keepdims=True)).astype(np.float32)[None]
 #: A plain band spans as much as lightness does.
 _PLAIN_SCALE = np.float32(100 / 255)
+#: Pixels are converted this many at a time, in planes that vectorise.
 _BLOCK = 256
 
 

@@ -1,10 +1,12 @@
 """DINOv2's patch features (Oquab et al., 2023), from the `deep` extra."""
 
+from __future__ import annotations
+
 import functools
 import math
 import os
 import threading
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -12,6 +14,9 @@ from PIL import Image
 from wavecut.core.checks import DeviceError, needs
 from wavecut.core.image import Raster
 from wavecut.core.pyramid import pyramid
+
+if TYPE_CHECKING:
+    import torch
 
 MODEL = "facebook/dinov2-small"
 #: A folder with the model's files, for a machine that cannot reach the hub.
@@ -22,18 +27,19 @@ USUAL_NORM = 45
 _PATCH = 14
 #: A 4:3 photo is seen at 448x336, and any other with as many patches.
 _PATCHES = 32 * 24
+#: ImageNet's, with which DINOv2 was trained.
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _loading = threading.Lock()
 
 
-def load_model(gpu: int | None = None) -> Any:
+def load_model(gpu: int | None = None) -> torch.nn.Module:
     """The network, downloaded the first time and read from the hub's cache ever after."""
     with _loading:
         return _load(os.environ.get(FOLDER_VARIABLE, MODEL), gpu)
 
 
 @functools.cache
-def _load(name: str, gpu: int | None) -> Any:
+def _load(name: str, gpu: int | None) -> torch.nn.Module:
     with needs("DINOv2", "deep"):
         import torch
         from transformers import Dinov2Model
@@ -62,9 +68,8 @@ def patch_features(raster: Raster, gpu: int | None = None) -> np.ndarray:
     rgb = level.pixels
     rows = round(min(max((_PATCHES * rgb.shape[0] / rgb.shape[1]) ** 0.5, 1), _PATCHES))
     columns = round(_PATCHES / rows)
-    resized = Image.fromarray(rgb).resize(
-        (columns * _PATCH, rows * _PATCH), Image.Resampling.BICUBIC
-    )
+    size = columns * _PATCH, rows * _PATCH
+    resized = Image.fromarray(rgb).resize(size, Image.Resampling.BICUBIC)
     values = (np.asarray(resized) / np.float32(255) - _MEAN) / _DEVIATION
     with torch.inference_mode():
         photo = torch.from_numpy(values).permute(2, 0, 1).to(model.device)

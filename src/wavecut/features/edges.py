@@ -1,20 +1,27 @@
 """Where the borders are likely to be: by the shipped network, or by the caller's own map."""
 
+from __future__ import annotations
+
 import functools
 import math
 import os
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from wavecut.core.image import Raster, blanked
 from wavecut.core.pyramid import Level, pyramid
 
+if TYPE_CHECKING:
+    import onnxruntime
+
 #: A photo is halved until it has at most this many pixels: near to the size that was trained on.
 WORKING_PIXELS = 320_000
+#: The network gives an embedding for each square of this side, and takes multiples of the next.
 EMBEDDING_STRIDE = 8
 _SIDE_MULTIPLE = 16
+#: The network is too small to share among more.
 _MOST_THREADS = 4
 
 
@@ -23,7 +30,7 @@ class Edges(NamedTuple):
 
     level: Level
     strength: np.ndarray  #: uint8
-    embedding: np.ndarray | None = None  #: the network's, alike within a region
+    embedding: np.ndarray | None = None  #: the network's, which varies little within a region
 
 
 def applies_to(raster: Raster) -> bool:
@@ -33,25 +40,18 @@ def applies_to(raster: Raster) -> bool:
 
 def learned_edges(raster: Raster, threads: int) -> Edges:
     """Run the network at its working size."""
-    level = next(
-        level
-        for level in pyramid(raster, 1, threads)
-        if math.prod(level.grid.shape) <= WORKING_PIXELS
-    )
-    rgb = level.pixels
-    height, width, _ = rgb.shape
-    padded = np.pad(
-        rgb, [(0, -height % _SIDE_MULTIPLE), (0, -width % _SIDE_MULTIPLE), (0, 0)], "symmetric"
-    )
-    strength, embedding = _session(min(threads, _MOST_THREADS), os.getpid()).run(
-        None, {"rgb": padded}
-    )
+    levels = pyramid(raster, 1, threads)
+    level = next(each for each in levels if math.prod(each.grid.shape) <= WORKING_PIXELS)
+    height, width, _ = level.pixels.shape
+    padding = [(0, -height % _SIDE_MULTIPLE), (0, -width % _SIDE_MULTIPLE), (0, 0)]
+    session = _session(min(threads, _MOST_THREADS), os.getpid())
+    strength, embedding = session.run(None, {"rgb": np.pad(level.pixels, padding, "symmetric")})
     cells = (slice(math.ceil(length / EMBEDDING_STRIDE)) for length in (height, width))
     return Edges(level, np.ascontiguousarray(strength[:height, :width]), embedding[tuple(cells)])
 
 
 @functools.cache
-def _session(threads: int, _process: int) -> Any:
+def _session(threads: int, _process: int) -> onnxruntime.InferenceSession:
     """A forked process needs its own, since a session's threads stay behind."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import; the API's switch is too late.
     import onnxruntime
@@ -68,15 +68,11 @@ def strength_on(edges: Edges, levels: list[Level]) -> list[np.ndarray | None]:
     own, maps = edges.level, dict.fromkeys(level.scale for level in levels)
     if math.prod(levels[-1].scale) < math.prod(own.scale):
         picks = zip(levels[-1].grid.shape, levels[-1].scale, own.scale, strict=True)
-        maps[levels[-1].scale] = edges.strength[
-            np.ix_(*(np.arange(n) * new // old for n, new, old in picks))
-        ]
+        nearest = (np.arange(n) * new // old for n, new, old in picks)
+        maps[levels[-1].scale] = edges.strength[np.ix_(*nearest)]
     else:
-        values = (
-            edges.strength[..., None]
-            if own.mask is None
-            else blanked(edges.strength[..., None], own.mask)
-        )
+        values = edges.strength[..., None]
+        values = values if own.mask is None else blanked(values, own.mask)
         smaller = pyramid(Raster(values, own.mask, False, own.spacing), 1, 1)
         for scale, level in zip(list(maps)[list(maps).index(own.scale) :], smaller, strict=False):
             maps[scale] = level.pixels.reshape(level.grid.shape)

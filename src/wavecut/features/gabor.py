@@ -10,7 +10,10 @@ ANGLES = np.radians([0, 45, 90, 135])
 TEXTONS = 8
 #: The paper gives no width for the histograms' window.
 WINDOW = 7
+#: The textons are clustered from about this many pixels.
 _SAMPLE = 5000
+#: A filter's spectrum ends where it has fallen by this power of e, since subnormals are slow.
+_CUTOFF = 14
 
 
 def gabor_responses(lightness: np.ndarray) -> np.ndarray:
@@ -18,13 +21,10 @@ def gabor_responses(lightness: np.ndarray) -> np.ndarray:
     from scipy import fft
 
     margin, (height, width) = 2 * max(DEVIATIONS), lightness.shape
-    padding = [
-        (margin, fft.next_fast_len(length + 2 * margin) - length - margin)
-        for length in lightness.shape
-    ]
-    spectrum = fft.fft2(
-        np.pad(lightness - lightness.mean(), padding, "symmetric").astype(np.float32)
-    )
+    padding = [(margin, fft.next_fast_len(n + 2 * margin) - n - margin) for n in (height, width)]
+    padded = np.pad(lightness - lightness.mean(), padding, "symmetric")
+    spectrum = fft.fft2(padded.astype(np.float32))
+    inside = np.s_[margin : margin + height, margin : margin + width]
     down, across = (fft.fftfreq(length).astype(np.float32) for length in spectrum.shape)
     bank = list(itertools.product(FREQUENCIES, DEVIATIONS, ANGLES))
     responses = np.empty((len(bank), height, width), np.float32)
@@ -32,19 +32,13 @@ def gabor_responses(lightness: np.ndarray) -> np.ndarray:
         # A Gabor filter's spectrum is a Gaussian around its wave's frequency.
         rows = _bell(down - frequency * np.sin(angle), deviation)
         filtered = spectrum * rows[:, None] * _bell(across - frequency * np.cos(angle), deviation)
-        np.abs(
-            fft.ifft2(filtered, overwrite_x=True)[
-                margin : margin + height, margin : margin + width
-            ],
-            out=response,
-        )
+        np.abs(fft.ifft2(filtered, overwrite_x=True)[inside], out=response)
     return np.moveaxis(responses, 0, -1)
 
 
 def _bell(offsets: np.ndarray, deviation: float) -> np.ndarray:
-    """Cut off where it no longer counts, since subnormal numbers are slow."""
     exponents = 2 * (np.pi * deviation * offsets) ** 2
-    return (np.exp(-exponents) * (exponents < 14)).astype(np.float32)
+    return (np.exp(-exponents) * (exponents < _CUTOFF)).astype(np.float32)
 
 
 def texton_histograms(responses: np.ndarray, valid: np.ndarray | None) -> np.ndarray:

@@ -1,108 +1,130 @@
 """Fitting a `FoodModel` to photos and their masks."""
 
-import contextlib
 import dataclasses
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
+from numpy.typing import ArrayLike
 
+from wavecut.core.arrays import ImageLike
 from wavecut.core.contingency import ContingencyTable, match_objects
-from wavecut.food.items import MIN_AREA, PhotoFeatures, among, find_items
-from wavecut.food.model import FoodModel
-from wavecut.regions.training import GroundTruth, fit_network, fit_to
+from wavecut.core.image import as_raster, as_values
+from wavecut.core.labels import label_array
+from wavecut.core.threads import thread_count
+from wavecut.features import dino
+from wavecut.food import items
+from wavecut.food.items import FoodModel, ModelLike, PhotoFeatures
+from wavecut.regions.training import GroundTruth, fit_merger, fit_mlp, ground_truth_for
 
 #: One photo in this many is held out.
 _HELD_OUT = 4
+# These three were set by hand.
 _CLASSIFIER_STEPS = 2000
+_MERGER_ROUNDS = 3
+_MERGER_STEPS, _MERGER_STEPS_FROM_SCRATCH = 750, 4000
 #: Most features are dropped at random, or a few dishes would be learned by heart. It was set by
 #: training on the trays and scoring on the meals, and the other way round.
 _DROPOUT = 0.75
 
 
 class Example(NamedTuple):
-    sight: PhotoFeatures
-    truth: GroundTruth
+    photo: PhotoFeatures
+    ground_truth: GroundTruth
+
+    @property
+    def counts(self) -> np.ndarray:
+        """Each superpixel's pixels on the background, and then on each object."""
+        return self.ground_truth.counts.squeeze(axis=1)
+
+
+def train(
+    images: Iterable[ImageLike], masks: Iterable[ArrayLike], *, start: ModelLike = None
+) -> FoodModel:
+    """Fit the model of `foods` to your own masks, of food or any other objects.
+
+    Parameters
+    ----------
+    images : iterable of photos
+        At least two. They are read one at a time, so a generator saves memory.
+    masks : iterable of label arrays
+        One for each photo: 0 for the background, and another value for each object.
+    start : FoodModel or path, optional
+        The model to go on from; by default the shipped one.
+
+    Returns
+    -------
+    model : FoodModel
+        Fitted to all the photos. Its `before` and `after` are scores on a quarter of them.
+
+    Examples
+    --------
+    >>> import numpy as np, wavecut
+    >>> masks = [np.pad(np.ones((side, side), np.uint8), 10) for side in (12, 16)]
+    >>> photos = [mask * 200 for mask in masks]
+    >>> model = wavecut.train(photos, masks)
+    >>> len(wavecut.foods(photos[0], model=model).shares)
+    1
+    """
+    first = items.as_food_model(start)
+    dino.load_model()
+    examples, remaining = [], iter(masks)
+    for index, image in enumerate(images):
+        raster, mask = as_raster(as_values(image)), next(remaining, None)
+        if mask is None:
+            raise ValueError(f"image {index} has no mask")
+        labels = label_array(mask, raster.shape, f"mask {index}")
+        if labels.all():
+            raise ValueError(f"mask {index} has no 0, which must mark the background")
+        photo = items.extract_features(raster, first.projection, thread_count(None))
+        examples.append(Example(photo, ground_truth_for(photo.superpixels, labels[None], True)))
+    if next(remaining, None) is not None:
+        raise ValueError(f"there are more masks than the {len(examples)} images")
+    before, after = _validate(examples, first)
+    model = fit_model(examples, first.projection, first)
+    return dataclasses.replace(model, before=before, after=after)
+
+
+def _validate(examples: Sequence[Example], start: FoodModel) -> tuple[float, float]:
+    """The object F on held-out photos, before and after training on the others."""
+    with_objects = [index for index, each in enumerate(examples) if each.counts.shape[1] > 1]
+    if len(with_objects) < 2:
+        raise ValueError("training needs at least two photos whose masks hold an object")
+    held = with_objects[1::_HELD_OUT]
+    others = [each for index, each in enumerate(examples) if index not in held]
+    before, after = (
+        statistics.fmean(_object_f(examples[index], model) for index in held)
+        for model in (start, fit_model(others, start.projection, start))
+    )
+    return before, after
+
+
+def _object_f(example: Example, model: FoodModel) -> float:
+    """As `food_scores` gives it."""
+    counts = example.counts.astype(np.int32)
+    cells = np.argwhere(counts).astype(np.int32)
+    table = ContingencyTable(cells, counts[counts > 0], *counts.shape)
+    assignment, _ = items.find_items(example.photo, model)
+    return match_objects(table.regrouped(assignment), first_row=1)["f"]
 
 
 def fit_model(
     examples: Sequence[Example], projection: np.ndarray, start: FoodModel | None
 ) -> FoodModel:
     """From `start`, or with more steps from nothing."""
-    counts = [example.truth.counts[1:, 0] for example in examples]
-    shares = [1 - each[:, 0] / each.sum(axis=1) for each in counts]
-    features = np.concatenate([example.sight.features[1:] for example in examples])
-    sizes = np.concatenate([example.sight.scene.sizes[1:] for example in examples])
-    steps = 1500 if start else 8000
-    classifier = fit_to(
-        features,
-        np.concatenate(shares),
-        sizes,
-        start.classifier if start else None,
-        _CLASSIFIER_STEPS,
-        _DROPOUT,
-    )
-    scenes = [
-        (among(sight, np.r_[False, share > 0.5]), truth)
-        for (sight, truth), share in zip(examples, shares, strict=True)
-    ]
-    scenes = [(scene, truth) for scene, truth in scenes if len(scene.pairs)]
-    if not scenes and start:
-        return FoodModel(classifier, start.merger, projection)
-    merger = fit_network(
-        scenes, MIN_AREA, start.merger if start else None, rounds=3, steps=steps // 2
-    )
+    rows, graphs = [], []
+    for example in examples:
+        photo, counts = example.photo, example.counts[1:]
+        food_shares = 1 - counts[:, 0] / counts.sum(axis=1)
+        rows.append((photo.features[1:], food_shares, photo.graph.sizes[1:]))
+        graph = items.food_graph(photo, np.r_[False, food_shares > 0.5])
+        if len(graph.pairs):
+            graphs.append((graph, example.ground_truth))
+    features, targets, sizes = map(np.concatenate, zip(*rows, strict=True))
+    classifier, merger = (start.classifier, start.merger) if start else (None, None)
+    classifier = fit_mlp(features, targets, sizes, classifier, _CLASSIFIER_STEPS, _DROPOUT)
+    if graphs or merger is None:
+        steps = _MERGER_STEPS if start else _MERGER_STEPS_FROM_SCRATCH
+        merger = fit_merger(graphs, items.MIN_AREA, merger, _MERGER_ROUNDS, steps)
     return FoodModel(classifier, merger, projection)
-
-
-def object_f(examples: Sequence[Example], model: FoodModel) -> float:
-    """The mean of `food_scores`' F."""
-    scores = []
-    for sight, truth in examples:
-        counts = truth.counts[:, 0].astype(np.int32)
-        table = ContingencyTable(
-            np.argwhere(counts).astype(np.int32),
-            counts[counts > 0],
-            len(counts),
-            np.flatnonzero(counts.any(axis=0))[-1] + 1,
-        )
-        scores.append(
-            match_objects(table.regrouped(find_items(sight, model).assignment), first_row=1)["f"]
-        )
-    return statistics.fmean(scores)
-
-
-def refit(examples: Sequence[Example], start: FoodModel) -> FoodModel:
-    """Measure on photos that are held out, then fit to them all."""
-    with_objects = [
-        index for index, example in enumerate(examples) if example.truth.counts.shape[-1] > 1
-    ]
-    if len(with_objects) < 2:
-        raise ValueError("training needs at least two photos whose masks hold an object")
-    with _one_thread():
-        return _refit(examples, with_objects[1::_HELD_OUT], start)
-
-
-@contextlib.contextmanager
-def _one_thread() -> Iterator[None]:
-    """The networks are too small for more, whose waiting stalls a busy machine."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-def _refit(examples: Sequence[Example], held: list[int], start: FoodModel) -> FoodModel:
-    trial = fit_model(
-        [each for index, each in enumerate(examples) if index not in held], start.projection, start
-    )
-    before, after = (
-        object_f([examples[index] for index in held], model) for model in (start, trial)
-    )
-    return dataclasses.replace(
-        fit_model(examples, start.projection, start), before=before, after=after
-    )

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
 
+from wavecut.core.borders import ACROSS, DOWN, flag_sides
 from wavecut.core.formulas import list_flagged, new_flags
 from wavecut.core.image import Values, as_raster, as_values
-from wavecut.core.jit import kernel, read_only
+from wavecut.core.jit import at, kernel, read_only
 from wavecut.core.labels import as_labels, label_array
 from wavecut.regions.tree import Hierarchy
 
@@ -62,6 +63,7 @@ def overlay(
         color,
         new_flags(width),
         new_flags(width),
+        new_flags(width),
         np.empty(width, np.uint32),
         picture.reshape(-1, height, width, 3),
     )
@@ -97,23 +99,23 @@ def _draw_borders(
     labels: np.ndarray,
     thickness: int,
     color: tuple[int, int, int],
-    border: np.ndarray,
+    across: np.ndarray,
+    down: np.ndarray,
     thick: np.ndarray,
     columns: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """A row's `border` is widened into `thick`, whose `columns` are painted on the rows around."""
+    """A row's border is widened into `thick`, whose `columns` are painted on the rows around."""
     depth, height, width = labels.shape
     before = (thickness - 1) // 2
     for z, y in np.ndindex(depth, height):
-        row, below = labels[z, y], labels[z, min(y + 1, height - 1)]
-        for x in range(width - 1):
-            border[x], thick[x] = (row[x] != below[x]) | (row[x] != row[x + 1]), 0
-        border[width - 1], thick[width - 1] = row[width - 1] != below[width - 1], 0
+        flag_sides(labels, z, y, ACROSS, across)
+        flag_sides(labels, z, y, DOWN, down)
+        thick[:] = 0
         for shift in range(-before, thickness - before):
-            source, target = border[max(-shift, 0) :], thick[max(shift, 0) :]
+            source, target = max(-shift, 0), max(shift, 0)
             for x in range(width - abs(shift)):
-                target[x] |= source[x]
+                thick[at(target + x)] |= across[at(source + x)] | down[at(source + x)]
         found = list_flagged(thick, 0, columns, 0)
         for line in range(max(y - before, 0), min(y - before + thickness, height)):
             for x in columns[:found]:

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from wavecut.core.borders import border_sides
 from wavecut.core.runs import runs_of
 from wavecut.io.formats import reading
-from wavecut.regions.tree import Hierarchy
+from wavecut.regions.tree import Hierarchy, MergeTree
 
 
 def holds_ucm(path: Path) -> bool:
@@ -69,7 +70,8 @@ def read_hierarchy(path: str | os.PathLike[str]) -> Hierarchy:
     spanning = csgraph.minimum_spanning_tree(graph).tocoo()
     order = np.argsort(spanning.data, kind="stable")
     merges = np.column_stack([spanning.row, spanning.col])[order]
-    return Hierarchy(leaves, merges, spanning.data[order], edges, 1 - levels)
+    tree = MergeTree(leaves.highest, merges, spanning.data[order])
+    return Hierarchy(leaves, tree, edges, 1 - levels)
 
 
 def _read_ucm(path: Path) -> NDArray[np.float64]:
@@ -86,11 +88,11 @@ def _weakest_contours(
     labels: NDArray[np.int32], count: int, ucm: NDArray[np.float64]
 ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
     """Each pair of adjacent labels, and the lowest value of the map between them."""
-    one = np.r_[labels[:-1].ravel(), labels[:, :-1].ravel()]
-    other = np.r_[labels[1:].ravel(), labels[:, 1:].ravel()]
-    levels = np.r_[ucm[2:-1:2, 1::2].ravel(), ucm[1::2, 2:-1:2].ravel()]
-    sides = np.flatnonzero(one != other)
-    sides = sides[np.argsort(levels[sides])]
-    low, high = np.minimum(one, other)[sides], np.maximum(one, other)[sides]
+    sides = np.array(border_sides(labels))
+    rows, columns = np.unravel_index(sides, labels.shape)
+    levels = ucm[rows.sum(axis=0) + 1, columns.sum(axis=0) + 1]
+    order = np.argsort(levels)
+    one, other = labels.take(sides[:, order])
+    low, high = np.minimum(one, other), np.maximum(one, other)
     weakest = np.unique(low.astype(np.int64) * count + high, return_index=True)[1]
-    return np.column_stack([low, high])[weakest], levels[sides[weakest]]
+    return np.column_stack([low, high])[weakest], levels[order[weakest]]

@@ -1,4 +1,4 @@
-"""Scores of labels against one truth or several. All but `food_scores` treat 0 as a label."""
+"""Scores of labels against their ground truth. All but `food_scores` treat 0 as a label."""
 
 from wavecut.metrics.boundaries import boundary_counts, boundary_summary
 from wavecut.metrics.objects import food_scores, object_scores

@@ -1,46 +1,59 @@
-"""The region scores of the BSDS500 benchmark."""
+"""The region scores of the BSDS500 benchmark, at one scale and across many."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wavecut.core.contingency import ContingencyTable, match_objects
-from wavecut.core.jit import at, kernel
-from wavecut.core.labels import aligned, as_labels, contingency_table, truth_list
+from wavecut.core.jit import at, routine
+from wavecut.core.labels import aligned, as_labels, contingency_table, label_list
 from wavecut.regions.tree import Hierarchy
 
 
-def region_scores(labels: Any, truths: Any) -> dict[str, float]:
-    """`covering` of the truths, probabilistic Rand index `pri`, and variation of information `voi`.
+def region_scores(labels: ArrayLike, truths: ArrayLike) -> dict[str, float]:
+    """Score regions as the BSDS500 benchmark does.
 
-    Each is the mean over the truths; `voi` is in bits.
+    Parameters
+    ----------
+    labels : array-like
+        Non-negative integers, one for each pixel.
+    truths : array-like
+        The ground truth: one label array, or a sequence or stack with one for each annotator.
+
+    Returns
+    -------
+    scores : dict
+        Means over the annotators: the `covering` of the ground truth, the probabilistic Rand index
+        `pri`, and the variation of information `voi`, in bits.
+
+    References
+    ----------
+    .. [1] Arbeláez, Maire, Fowlkes and Malik, "Contour detection and hierarchical image
+       segmentation", IEEE TPAMI 33(5), 2011.
 
     Examples
     --------
-    >>> region_scores([[1, 1, 2, 2]], [[5, 5, 5, 5]])["covering"]
+    >>> from wavecut import metrics
+    >>> metrics.region_scores([[1, 1, 2, 2]], [[5, 5, 5, 5]])["covering"]
     0.5
     """
     labels, truths = aligned(labels, truths)
     segments = as_labels(labels).runs
-    return score_tables([contingency_table(segments, truth) for truth in truths])
+    return score_tables([contingency_table(segments, each) for each in truths])
 
 
 def score_tables(tables: Sequence[ContingencyTable]) -> dict[str, float]:
-    """`region_scores`, from a table for each truth."""
-    scores = [
-        _score(table.pairs, table.counts, np.zeros(table.rows), np.zeros((2, table.columns)))
-        for table in tables
-    ]
+    """`region_scores`, from a table for each annotator."""
+    scores = [_score(table) for table in tables]
     means = (sum(column) / len(scores) for column in zip(*scores, strict=True))
     return dict(zip(("covering", "pri", "voi"), means, strict=True))
 
 
-@kernel
-def _score(
-    pairs: np.ndarray, counts: np.ndarray, ours: np.ndarray, columns: np.ndarray
-) -> tuple[float, float, float]:
-    theirs, best, total = columns[0], columns[1], 0.0
+@routine
+def _score(table: ContingencyTable) -> tuple[float, float, float]:
+    pairs, counts, total = table.pairs, table.counts, 0.0
+    ours, theirs, best = np.zeros(table.rows), np.zeros(table.columns), np.zeros(table.columns)
     for cell in range(len(counts)):
         ours[at(pairs[cell, 0])] += counts[cell]
         theirs[at(pairs[cell, 1])] += counts[cell]
@@ -60,13 +73,37 @@ def _score(
 def scale_summary(
     scores: Sequence[Sequence[dict[str, float]]], n_truths: Sequence[int]
 ) -> dict[str, float]:
-    """Each score at its best single scale (`_ods`) and at each image's best (`_ois`).
+    """Each region score at its best single scale, and at each image's best.
 
-    `scores[image][scale]` come from `region_scores` or `sweep`. As in the BSDS500 benchmark,
-    covering weighs an image by its number of truths.
+    Parameters
+    ----------
+    scores : sequence of sequences of dict
+        `scores[image][scale]`, from `region_scores` or `sweep`.
+    n_truths : sequence of int
+        Each image's number of annotators, by which covering weighs it, as in the benchmark.
+
+    Returns
+    -------
+    summary : dict
+        `covering`, `pri` and `voi`, each with `_ods` for the one scale and `_ois` for the other.
+
+    References
+    ----------
+    .. [1] Arbeláez, Maire, Fowlkes and Malik, "Contour detection and hierarchical image
+       segmentation", IEEE TPAMI 33(5), 2011.
+
+    Examples
+    --------
+    >>> from wavecut import metrics
+    >>> cuts = [[1, 2, 3, 4]], [[1, 1, 2, 2]]
+    >>> scores = [metrics.region_scores(cut, [[5, 5, 6, 6]]) for cut in cuts]
+    >>> metrics.scale_summary([scores], [1])["covering_ods"]
+    1.0
     """
     if not scores or len(scores) != len(n_truths) or len({len(image) for image in scores}) > 1:
-        raise ValueError("every image needs its number of truths, and scores at the same scales")
+        raise ValueError(
+            "every image needs its number of annotators, and scores at the same scales"
+        )
     summary = {}
     for name, sign in (("covering", 1), ("pri", 1), ("voi", -1)):
         gains = sign * np.array([[scale[name] for scale in image] for image in scores])
@@ -78,17 +115,39 @@ def scale_summary(
 
 
 def sweep(
-    tree: Hierarchy, truths: Any, thresholds: Iterable[float], *, objects: bool = False
+    tree: Hierarchy, truths: ArrayLike, thresholds: Iterable[float], *, objects: bool = False
 ) -> list[dict[str, float]]:
-    """`region_scores` and the `count` of regions, for the cut at each threshold.
+    """Score a hierarchy's cut at each threshold.
 
-    Pixels are counted once, by superpixel; each cut only adds up those counts. With `objects`
-    there must be one truth, and the `object_scores` are given too.
+    Pixels are counted once, by superpixel; each cut only adds up those counts.
+
+    Parameters
+    ----------
+    tree : Hierarchy
+        From `hierarchy` or `read_hierarchy`.
+    truths : array-like
+        The ground truth, as for `region_scores`.
+    thresholds : iterable of float
+        Each from 0 to 1.
+    objects : bool
+        Whether to give the `object_scores` too, which take the ground truth of one annotator.
+
+    Returns
+    -------
+    scores : list of dict
+        For each threshold, the `region_scores` and the `count` of regions.
+
+    Examples
+    --------
+    >>> import wavecut
+    >>> tree = wavecut.hierarchy([[0, 9, 250]], "color", labels=[[1, 2, 3]])
+    >>> [each["count"] for each in wavecut.metrics.sweep(tree, [[1, 1, 2]], [0, 1])]
+    [3.0, 1.0]
     """
     leaves = as_labels(tree.labels).runs
-    tables = [contingency_table(leaves, truth) for truth in truth_list(truths, len(leaves.shape))]
+    tables = [contingency_table(leaves, each) for each in label_list(truths, len(leaves.shape))]
     if objects and len(tables) > 1:
-        raise ValueError(f"object scores take one truth, not {len(tables)}")
+        raise ValueError(f"object scores take one ground truth, not {len(tables)}")
     results = []
     for threshold in thresholds:
         assignment = tree.assignment(threshold=threshold)

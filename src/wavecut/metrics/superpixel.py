@@ -1,10 +1,11 @@
 """The scores of superpixels (FMS, section 3.1)."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from wavecut.core.arrays import ImageLike
 from wavecut.core.borders import contours, near
 from wavecut.core.image import as_values
 from wavecut.core.jit import at, kernel, read_only
@@ -13,11 +14,23 @@ from wavecut.core.runs import Runs
 
 #: A contour pixel is found if another lies within this many pixels.
 TOLERANCE = 2
+#: A segment this many times smaller than the mean is a speck.
+SPECK_RATIO = 10
+#: Counts of up to 255 fit in bytes, of which a vector holds the most.
 _BLOCK = 128
+#: Values are squared this many at a time, to bound the memory.
+_CHUNK = 100_000
 
 
-def superpixel_scores(labels: Any, truths: Any) -> dict[str, float]:
-    """One image's scores, each the mean over its truths.
+def superpixel_scores(labels: ArrayLike, truths: ArrayLike) -> dict[str, float]:
+    """Score one image's superpixels, as means over its annotators.
+
+    Parameters
+    ----------
+    labels : array-like
+        Non-negative integers, one for each pixel.
+    truths : array-like
+        The ground truth: one label array, or a sequence or stack with one for each annotator.
 
     Returns
     -------
@@ -26,14 +39,24 @@ def superpixel_scores(labels: Any, truths: Any) -> dict[str, float]:
         segmentation accuracy; `ue`, undersegmentation error (Neubert and Protzel); `br`, `bp` and
         `bf`, boundary recall, precision and F within 2 pixels; `compactness`; and `density`, the
         share of pixels on a contour. Contours lie on both sides of a border.
+
+    References
+    ----------
+    .. [1] Neubert and Protzel, "Superpixel benchmark and comparison", Forum Bildverarbeitung, 2012.
+
+    Examples
+    --------
+    >>> from wavecut import metrics
+    >>> metrics.superpixel_scores([[1, 1, 2, 2]], [[5, 5, 5, 6]])["asa"]
+    0.75
     """
     array, truths = aligned(labels, truths)
     segments = as_labels(array).runs
     drawn, sizes = contours(array, TOLERANCE), segments.sizes()
     near_drawn = near(drawn, TOLERANCE)
     rows = []
-    for truth in truths:
-        table, true = contingency_table(segments, truth), contours(truth, TOLERANCE)
+    for each in truths:
+        table, true = contingency_table(segments, each), contours(each, TOLERANCE)
         recall, precision = _share(near_drawn, true), _share(near(true, TOLERANCE), drawn)
         largest = np.zeros(table.rows, table.counts.dtype)
         np.maximum.at(largest, table.pairs[:, 0], table.counts)
@@ -43,7 +66,7 @@ def superpixel_scores(labels: Any, truths: Any) -> dict[str, float]:
     present = sizes[sizes > 0]
     return {
         "count": float(present.size),
-        "specks": float(np.mean(present < present.mean() / 10)),
+        "specks": float(np.mean(present < present.mean() / SPECK_RATIO)),
         **dict(zip(("asa", "ue", "br", "bp", "bf"), np.mean(rows, axis=0).tolist(), strict=True)),
         "compactness": _compactness(segments),
         "density": np.count_nonzero(drawn) / array.size,
@@ -57,7 +80,6 @@ def _share(found: np.ndarray, wanted: np.ndarray) -> float:
 
 @kernel
 def _count(found: np.ndarray, wanted: np.ndarray) -> tuple[int, int]:
-    """Counts of up to 255 fit in bytes, of which a vector holds the most."""
     hits = total = 0
     for start in range(0, wanted.size, _BLOCK):
         some_hits = some = np.uint8(0)
@@ -68,10 +90,30 @@ def _count(found: np.ndarray, wanted: np.ndarray) -> tuple[int, int]:
     return hits, total
 
 
-def compactness(labels: Any) -> float:
-    """The area-weighted `4 pi A / P ** 2` (Eq. 16), with the image's frame as part of `P`.
+def compactness(labels: ArrayLike) -> float:
+    """How round the segments are, weighted by their areas.
 
-    In a volume it is `36 pi V ** 2 / A ** 3`.
+    Parameters
+    ----------
+    labels : array-like
+        Non-negative integers, one for each pixel.
+
+    Returns
+    -------
+    compactness : float
+        The mean of `4 pi A / P ** 2`, with the image's frame as part of the perimeter `P`. In a
+        volume it is that of `36 pi V ** 2 / A ** 3`.
+
+    References
+    ----------
+    .. [1] Schick, Fischer and Stiefelhagen, "Measuring and evaluating the compactness of
+       superpixels", ICPR 2012.
+
+    Examples
+    --------
+    >>> from wavecut import metrics
+    >>> round(metrics.compactness([[1, 1], [1, 1]]), 3)
+    0.785
     """
     return _compactness(as_labels(labels).runs)
 
@@ -83,8 +125,33 @@ def _compactness(segments: Runs) -> float:
     return float(roundness @ sizes / sizes.sum())
 
 
-def explained_variation(labels: Any, image: Any, *, channel_axis: int | None = -1) -> float:
-    """The share of the variance of the image's valid pixels that the segments' means keep."""
+def explained_variation(
+    labels: ArrayLike, image: ImageLike, *, channel_axis: int | None = -1
+) -> float:
+    """How well the segments' means stand in for the image. It needs no ground truth.
+
+    Parameters
+    ----------
+    labels : array-like
+        Non-negative integers, one for each pixel.
+    image, channel_axis
+        As for `superpixels`.
+
+    Returns
+    -------
+    share : float
+        Of the variance of the image's valid pixels, which the means keep.
+
+    References
+    ----------
+    .. [1] Moore, Prince, Warrell, Mohammed and Jones, "Superpixel lattices", CVPR 2008.
+
+    Examples
+    --------
+    >>> from wavecut import metrics
+    >>> metrics.explained_variation([[1, 1, 2, 2]], [[0, 2, 4, 6]])
+    0.8
+    """
     values, valid = checked = as_values(image, channel_axis)
     segments = as_labels(labels, checked.shape).runs
     if valid is not None:
@@ -99,8 +166,7 @@ def explained_variation(labels: Any, image: Any, *, channel_axis: int | None = -
 def _scatter(values: np.ndarray, mean: np.ndarray) -> float:
     """The sum of squared deviations; bytes have an exact shortcut through their squares."""
     if values.dtype == np.uint8:
-        return float(
-            np.square(values, dtype=np.uint16).sum(dtype=np.uint64) - len(values) * mean @ mean
-        )
-    parts = np.array_split(values, 1 + values.size // 100_000)
+        squares = np.square(values, dtype=np.uint16).sum(dtype=np.uint64)
+        return float(squares - len(values) * mean @ mean)
+    parts = np.array_split(values, 1 + values.size // _CHUNK)
     return float(sum(np.square(part - mean).sum() for part in parts))

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from wavecut.core.arrays import on_host
+from wavecut.core.arrays import ImageLike, on_host
 from wavecut.core.axes import looks_channel_first
 from wavecut.core.image import as_values
 from wavecut.core.labels import as_labels
 from wavecut.core.runs import Runs, runs_of
-from wavecut.features.pooling import cell_counts
+from wavecut.features.pooling import pool_map
 
 if TYPE_CHECKING:
     import networkx
@@ -36,6 +37,13 @@ class RegionGraph:
         Pairs of node numbers, which index the other arrays: lower first, each pair once, sorted.
     border_lengths : (E,) array
         The pixel sides that each pair shares.
+
+    Examples
+    --------
+    >>> import wavecut
+    >>> graph = wavecut.region_graph([[0, 2, 9]], [[5, 5, 7]])
+    >>> graph.paint(graph.pool([[1, 3, 8]])).tolist()
+    [[2.0, 2.0, 8.0]]
     """
 
     def __init__(self, runs: Runs, ids: np.ndarray, means: np.ndarray) -> None:
@@ -50,44 +58,44 @@ class RegionGraph:
         return f"<RegionGraph of {len(self.ids)} regions and {len(self.edges)} edges>"
 
     @cached_property
-    def centroids(self) -> np.ndarray:
+    def centroids(self) -> NDArray[np.float64]:
         """(K, ndim): each region's mean position."""
         return self._runs.centroids()[1:]
 
     @cached_property
-    def boxes(self) -> np.ndarray:
+    def boxes(self) -> NDArray[np.int64]:
         """(K, 2 * ndim): the least position on each axis, then one past the greatest."""
         return self._runs.boxes()[1:]
 
     @property
-    def edge_index(self) -> np.ndarray:
+    def edge_index(self) -> NDArray[np.int64]:
         """(2, 2E) int64: `edges`, then the same reversed, as PyTorch Geometric takes them."""
         return np.ascontiguousarray(np.concatenate([self.edges, self.edges[:, ::-1]]).T)
 
     @property
-    def node_features(self) -> np.ndarray:
+    def node_features(self) -> NDArray[np.float32]:
         """(K, channels + ndim + 1) float32: means, then centroid and area as shares of the image."""
         shape = self._runs.shape
         columns = self.means, (self.centroids + 0.5) / shape, self.areas / np.prod(shape)
         return np.column_stack(columns).astype(np.float32)
 
     @property
-    def edge_features(self) -> np.ndarray:
-        """(2E, 3) float32, along `edge_index`: the gaps in mean and centroid, and border length.
+    def edge_features(self) -> NDArray[np.float32]:
+        """(2E, 3) float32, along `edge_index`: distances of means and centroids, border length.
 
         The last two are in pixels.
         """
-        columns = self._gaps(self.means), self._gaps(self.centroids), self.border_lengths
+        columns = self._distances(self.means), self._distances(self.centroids), self.border_lengths
         return np.tile(np.column_stack(columns).astype(np.float32), (2, 1))
 
-    def _gaps(self, vectors: np.ndarray) -> np.ndarray:
+    def _distances(self, vectors: np.ndarray) -> np.ndarray:
         return np.linalg.norm(vectors[self.edges[:, 0]] - vectors[self.edges[:, 1]], axis=1)
 
-    def to_scipy(self, weights: Any = None) -> scipy.sparse.csr_array:
+    def to_scipy(self, weights: ArrayLike | None = None) -> scipy.sparse.csr_array:
         """The symmetric (K, K) matrix of `weights`, one for each edge; by default border lengths."""
         import scipy.sparse
 
-        weights = self.border_lengths if weights is None else np.asarray(weights)
+        weights = np.asarray(self.border_lengths if weights is None else weights)
         if weights.shape != (len(self.edges),):
             raise ValueError(f"weights must have shape ({len(self.edges)},), not {weights.shape}")
         places = tuple(self.edge_index.astype(np.int32))
@@ -96,42 +104,32 @@ class RegionGraph:
     def to_networkx(self, sigma: float | None = None) -> networkx.Graph:
         """A graph on the labels, as scikit-image's `rag_mean_color` makes.
 
-        An edge's `weight` is the distance `d` between the means or, with `sigma`, the similarity
+        An edge's `weight` is the distance `d` between the means or, with `sigma`, the affinity
         `exp(-d ** 2 / sigma)` that `cut_normalized` wants.
         """
         from skimage.graph import RAG
 
         graph = RAG()
-        for label, area, mean in zip(
-            self.ids.tolist(), self.areas.tolist(), self.means, strict=True
-        ):
+        labels, areas = self.ids.tolist(), self.areas.tolist()
+        for label, area, mean in zip(labels, areas, self.means, strict=True):
             facts = {"pixel count": area, "mean color": mean.copy(), "total color": mean * area}
             graph.add_node(label, labels=[label], **facts)
-        weights = self._gaps(self.means)
+        weights = self._distances(self.means)
         weights = weights if sigma is None else np.exp(-(weights**2) / sigma)
-        rows = zip(
-            self.ids[self.edges].tolist(),
-            weights.tolist(),
-            self.border_lengths.tolist(),
-            strict=True,
-        )
-        graph.add_edges_from(
-            (*pair, {"weight": weight, "count": count}) for pair, weight, count in rows
-        )
+        columns = (each.tolist() for each in (self.ids[self.edges], weights, self.border_lengths))
+        rows = zip(*columns, strict=True)
+        graph.add_edges_from((*pair, {"weight": weight, "count": n}) for pair, weight, n in rows)
         return graph
 
-    def pool(self, features: Any, *, channel_axis: int = -1) -> np.ndarray:
+    def pool(self, features: ArrayLike, *, channel_axis: int = -1) -> NDArray[np.float64]:
         """Each region's mean of a feature map: (K, channels), or (K,) for a map with no channels.
 
         A map of another size, such as a network's, is stretched over the image. The result is a
         NumPy array, so no gradient passes through it.
         """
         values, shape = np.asarray(on_host(features)), self._runs.shape
-        if (
-            values.ndim not in (len(shape), len(shape) + 1)
-            or values.dtype.kind not in "buif"
-            or not values.size
-        ):
+        has_axes = values.ndim in (len(shape), len(shape) + 1)
+        if not (has_axes and values.size and values.dtype.kind in "buif"):
             raise ValueError(
                 f"features need {len(shape)} axes of numbers, or one more, not shape {values.shape}"
             )
@@ -145,28 +143,25 @@ class RegionGraph:
         grid, channels = values.shape[: len(shape)], values.shape[len(shape) :]
         if any(cells > pixels for cells, pixels in zip(grid, shape, strict=True)):
             raise ValueError(f"features of shape {values.shape} do not fit labels of shape {shape}")
-        if grid == shape:
-            sums = self._runs.sums(values.reshape(*shape, -1))
-        else:
-            sums = cell_counts(self._runs, grid) @ values.reshape(np.prod(grid), -1)
-        return (sums[1:] / self.areas[:, None]).reshape(-1, *channels)
+        return pool_map(self._runs, values.reshape(*grid, -1))[1:].reshape(-1, *channels)
 
-    def paint(self, values: Any, fill: float = 0) -> np.ndarray:
+    def paint(self, values: ArrayLike, fill: float = 0) -> NDArray[np.generic]:
         """An image in which each region holds its row of `values`, and label 0 holds `fill`."""
         rows = np.asarray(on_host(values))
         if rows.shape[:1] != self.ids.shape:
             raise ValueError(
                 f"values must have a row for each of {len(self.ids)} regions, not shape {rows.shape}"
             )
-        background = np.full(
-            (1, *rows.shape[1:]), fill, np.result_type(rows, fill) if fill else rows.dtype
-        )
+        dtype = np.result_type(rows, fill) if fill else rows.dtype
+        background = np.full((1, *rows.shape[1:]), fill, dtype)
         by_run = np.concatenate([background, rows]).take(self._runs.labels, axis=0)
         painted = by_run.repeat(np.diff(self._runs.bounds), axis=0)
         return painted.reshape(self._runs.shape + rows.shape[1:])
 
 
-def region_graph(image: Any, labels: Any, *, channel_axis: int | None = -1) -> RegionGraph:
+def region_graph(
+    image: ImageLike, labels: ArrayLike, *, channel_axis: int | None = -1
+) -> RegionGraph:
     """Measure each labelled region, and find which touch.
 
     Parameters
@@ -174,9 +169,14 @@ def region_graph(image: Any, labels: Any, *, channel_axis: int | None = -1) -> R
     image : array-like or PIL image
         As for `superpixels`.
     labels : array-like
-        Any non-negative integers, one for each pixel. Label 0 is no region.
+        ArrayLike non-negative integers, one for each pixel. Label 0 is no region.
     channel_axis : int or None
         As for `superpixels`.
+
+    Returns
+    -------
+    graph : RegionGraph
+        A node for each label, and an edge for each pair that share a pixel side.
 
     Examples
     --------

@@ -1,85 +1,133 @@
-"""Describing a photo's superpixels for a learned model, at the working size."""
+"""The features of a photo's superpixels and of their borders, from which a model predicts.
+
+The trained models depend on every column and scale here.
+"""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from wavecut.core.borders import border_strengths
 from wavecut.core.contingency import match_pairs
 from wavecut.core.runs import Runs
+from wavecut.features import dino
 from wavecut.features.color import lab_of
 from wavecut.features.edges import Edges
 from wavecut.features.pooling import Pooler
-from wavecut.regions.agglomeration import GraphFeatures
 
+#: The first columns of `GraphFeatures.borders`. The steps in the other groups of vectors follow.
+LENGTH, STRENGTH, STRENGTH_CUBED, LIGHTNESS_STEP, HUE_STEP = range(5)
+
+#: These units bring each kind of mean near to 1.
+_LAB_UNIT = 20
+_TEXTURE_UNIT = 40
+_STRENGTH_UNIT = 64
+_EMBEDDING_UNIT = 4
 #: A step between neighbouring pixels on a logarithmic scale, so that a border's counts for little.
-_LOG_STEPS = np.rint(40 * np.log1p(np.arange(256))).astype(np.uint8)
+_LOG_STEPS = np.rint(_TEXTURE_UNIT * np.log1p(np.arange(256))).astype(np.uint8)
 
 
-def graph_features(
+class Appearance(NamedTuple):
+    """Each superpixel's means, with a row for each label."""
+
+    lightness: np.ndarray
+    hue: np.ndarray  #: CIELAB's a and b
+    chroma: np.ndarray
+    texture: np.ndarray  #: the steps across and down
+    roughness: np.ndarray  #: the mean of those two
+    strength: np.ndarray  #: of the edge map
+    embedding: np.ndarray  #: the edge network's
+    centres: np.ndarray  #: as shares of each side
+    deep: np.ndarray | None  #: DINOv2's features, of about unit length
+
+
+class GraphFeatures(NamedTuple):
+    """What is known of a graph of regions, as float32. Merging keeps it true, in place.
+
+    Sizes are shares of the image, and lengths are shares of the square root of its area.
+    """
+
+    sizes: np.ndarray
+    outlines: np.ndarray  #: each region's `LENGTH` of border, and the `STRENGTH` summed along it
+    scalars: np.ndarray  #: means that matter in themselves
+    vectors: np.ndarray  #: means that matter by their distances, in groups of columns
+    groups: np.ndarray  #: the column where each group starts, then where the last ends
+    variances: np.ndarray  #: of each group, within the region
+    pairs: np.ndarray  #: int32
+    borders: np.ndarray  #: each pair's `LENGTH`, then the features summed along it
+
+
+def describe(
     superpixels: Runs,
     edges: Edges,
-    pool: Pooler,
-    vectors: Sequence[np.ndarray] = (),
-    scalars: Sequence[np.ndarray] = (),
-) -> GraphFeatures:
-    """By colour, texture, place and the edge network, and by further columns of either kind."""
-    assert edges.embedding is not None
-    rgb, side = edges.level.pixels, math.sqrt(math.prod(superpixels.shape))
-    lab = lab_of(np.rint(pool(rgb)).astype(np.uint8), True) / 20
-    texture = pool(_texture_map(rgb, edges.strength)) / [40, 40, 64]
-    places = pool.centres * superpixels.shape / side
-    vectors = [lab[:, :1], lab[:, 1:], texture[:, :2], pool(edges.embedding) / 4, places, *vectors]
-    off_centre = np.linalg.norm(pool.centres - 0.5, axis=1)
-    scalars = [
-        lab[:, 0],
-        np.hypot(*lab[:, 1:].T),
-        texture[:, :2].mean(axis=1),
-        texture[:, 2],
-        off_centre,
-        *scalars,
-    ]
+    patches: np.ndarray | None = None,
+    projection: np.ndarray | None = None,
+) -> tuple[Appearance, GraphFeatures]:
+    """Measure at the edge map's size. A `projection` adds DINOv2's `patches` to the graph."""
+    pool = Pooler(superpixels, edges.level.scale)
+    means, side = _appearance(pool, edges, patches), math.sqrt(math.prod(superpixels.shape))
+    position = means.centres * superpixels.shape / side
+    vectors = [means.lightness[:, None], means.hue, means.texture, means.embedding, position]
+    if means.deep is not None and projection is not None:
+        vectors += [means.deep, means.deep @ projection]
+    off_centre = np.linalg.norm(means.centres - 0.5, axis=1)
+    scalars = means.lightness, means.chroma, means.roughness, means.strength, off_centre
 
     pairs, lengths = superpixels.borders()
-    strengths = _strengths(pairs, pool.labels, edges.strength, texture[:, 2] * 64 / 255)
-    steps = [np.linalg.norm(each[pairs[:, 0]] - each[pairs[:, 1]], axis=1) for each in vectors]
-    borders = (
-        np.column_stack([np.ones(len(pairs)), strengths, strengths**3, *steps])
-        * (lengths / side)[:, None]
-    )
-    outlines = [np.bincount(pairs.ravel(), column.repeat(2), len(lab)) for column in borders.T[:2]]
+    # A border too short to show at the edge map's size takes the strength inside its regions.
+    strengths = (means.strength * _STRENGTH_UNIT / 255)[pairs].max(axis=1, initial=0)
+    visible, measured = border_strengths(pool.labels, edges.strength)
+    here, there = match_pairs(pairs, visible.pairs)
+    strengths[here] = measured[there]
+    one, other = pairs.T
+    steps = [np.linalg.norm(each[one] - each[other], axis=1) for each in vectors]
+    borders = np.stack([np.ones(len(pairs)), strengths, strengths**3, *steps]) * (lengths / side)
+    ends, count = pairs.ravel(), superpixels.highest + 1
+    outlines = [np.bincount(ends, borders[each].repeat(2), count) for each in (LENGTH, STRENGTH)]
 
-    def table(columns: Sequence[np.ndarray]) -> np.ndarray:
-        return np.column_stack(columns).astype(np.float32, order="C")
-
-    return GraphFeatures(
+    return means, GraphFeatures(
         sizes=(superpixels.sizes() / side**2).astype(np.float32),
-        outlines=table(outlines),
-        scalars=table(scalars),
-        vectors=table(vectors),
+        outlines=table_of(outlines),
+        scalars=table_of(scalars),
+        vectors=table_of(vectors),
         groups=np.cumsum([0, *(each.shape[1] for each in vectors)]),
-        spreads=np.zeros((len(lab), len(vectors)), np.float32),
+        variances=np.zeros((count, len(vectors)), np.float32),
         pairs=pairs,
-        borders=table([borders]),
+        borders=table_of(list(borders)),
+    )
+
+
+def table_of(columns: Sequence[np.ndarray]) -> np.ndarray:
+    return np.column_stack(columns).astype(np.float32, order="C")
+
+
+def _appearance(pool: Pooler, edges: Edges, patches: np.ndarray | None) -> Appearance:
+    assert edges.embedding is not None
+    rgb = edges.level.pixels
+    lightness, a, b = (lab_of(np.rint(pool(rgb)).astype(np.uint8), True) / _LAB_UNIT).T
+    across, down, strength = pool(_texture_map(rgb, edges.strength)).T
+    texture = np.column_stack([across, down]) / _TEXTURE_UNIT
+    return Appearance(
+        lightness=lightness,
+        hue=np.column_stack([a, b]),
+        chroma=np.hypot(a, b),
+        texture=texture,
+        roughness=texture.mean(axis=1),
+        strength=strength / _STRENGTH_UNIT,
+        embedding=pool(edges.embedding) / _EMBEDDING_UNIT,
+        centres=pool.centres,
+        deep=None if patches is None else (pool(patches) / dino.USUAL_NORM).astype(np.float32),
     )
 
 
 def _texture_map(rgb: np.ndarray, strength: np.ndarray) -> np.ndarray:
-    """The steps across and down, and the edge strength."""
-    green, bands = rgb[..., 1].astype(np.int16), np.zeros(rgb.shape, np.uint8)
-    bands[:, 1:, 0] = _LOG_STEPS.take(np.abs(np.diff(green, axis=1)))
-    bands[1:, :, 1] = _LOG_STEPS.take(np.abs(np.diff(green, axis=0)))
-    bands[..., 2] = strength
+    """The steps across and down, and the edge strength: three bands are pooled as fast as one."""
+    bands = np.zeros(rgb.shape, np.uint8)
+    (_, green, _), (across, down, edge) = np.moveaxis(rgb, -1, 0), np.moveaxis(bands, -1, 0)
+    green = green.astype(np.int16)
+    across[:, 1:] = _LOG_STEPS.take(np.abs(np.diff(green, axis=1)))
+    down[1:] = _LOG_STEPS.take(np.abs(np.diff(green, axis=0)))
+    edge[:] = strength
     return bands
-
-
-def _strengths(
-    pairs: np.ndarray, labels: np.ndarray, strength: np.ndarray, inside: np.ndarray
-) -> np.ndarray:
-    """Along each border; for one too short to show at the working size, inside its regions."""
-    seen, measured = border_strengths(labels, strength)
-    strengths = inside[pairs].max(axis=1, initial=0)
-    here, there = match_pairs(pairs, seen.pairs)
-    strengths[here] = measured[there]
-    return strengths

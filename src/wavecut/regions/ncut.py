@@ -11,8 +11,10 @@ import numpy as np
 
 from wavecut.core.jit import at, formula, routine
 from wavecut.core.runs import Runs
-from wavecut.regions.tree import Hierarchy, coarsen
+from wavecut.regions.leaves import coarsen
+from wavecut.regions.tree import Hierarchy
 
+#: Inverse iteration ends when the cosine of two iterates is this near to 1, or after so many.
 _MOST_ITERATIONS = 60
 _TOLERANCE = 1e-7
 
@@ -30,85 +32,30 @@ class Graph(NamedTuple):
     masses: np.ndarray  #: what each node adds to a part's volume
 
 
-@routine
-def _factor(graph: Graph) -> np.ndarray:
-    """Eliminate the nodes in turn: row `i` holds its degree, then its weights to later nodes.
+class Scale(NamedTuple):
+    """A cut of value `v` goes at level `1 / (1 + (v / middle) ** spread)`."""
 
-    Each degree is a sum of positive weights, so that no digit is lost to cancellation.
-    """
-    count, reach = len(graph.masses), 0
-    for node in range(count):
-        for edge in range(graph.starts[node], graph.starts[node + 1]):
-            reach = max(reach, graph.neighbours[edge] - node)
-    band = np.zeros((count, reach + 1))
-    for node in range(count):
-        for edge in range(graph.starts[node], graph.starts[node + 1]):
-            if graph.neighbours[edge] > node:
-                band[node, graph.neighbours[edge] - node] += graph.weights[edge]
-    for node in range(count - 1):
-        row = band[node, 1:]
-        for ahead in range(reach):
-            band[node, 0] += row[ahead]
-        for ahead in range(reach):
-            if row[ahead] > 0:
-                share, target, rest = (
-                    row[ahead] / band[node, 0],
-                    band[node + 1 + ahead, 1:],
-                    row[ahead + 1 :],
-                )
-                for further in range(rest.size):
-                    target[further] += share * rest[further]
-    return band
+    middle: float
+    spread: float
+    size_power: float  #: see `normalized_cuts`
 
 
-@formula
-def _solve(band: np.ndarray, values: np.ndarray) -> None:
-    """Replace `values`, which sum to 0, by the x with `Laplacian @ x = values` and last entry 0."""
-    count = len(values)
-    for node in range(count - 1):
-        share, row, later = values[node] / band[node, 0], band[node, 1:], values[node + 1 :]
-        for ahead in range(min(row.size, later.size)):
-            later[ahead] += share * row[ahead]
-    values[count - 1] = 0
-    for node in range(count - 2, -1, -1):
-        total, row, later = values[at(node)], band[node, 1:], values[node + 1 :]
-        for ahead in range(min(row.size, later.size)):
-            total += row[ahead] * later[ahead]
-        values[at(node)] = total / band[node, 0]
-
-
-@formula
-def _standardise(vector: np.ndarray, masses: np.ndarray) -> None:
-    volume = mean = spread = 0.0
-    for node in range(vector.size):
-        volume += masses[node]
-        mean += masses[node] * vector[node]
-    for node in range(vector.size):
-        vector[node] -= mean / volume
-        spread += masses[node] * vector[node] ** 2
-    for node in range(vector.size):
-        vector[node] /= np.sqrt(spread)
-
-
-@routine
-def second_eigenvector(graph: Graph) -> np.ndarray:
-    """The x with the least non-zero value in `Laplacian @ x = value * masses * x`."""
-    band, count = _factor(graph), len(graph.masses)
-    vector, previous = np.zeros(count), np.zeros(count)
-    for node in range(count):
-        vector[node] = node + node * 7 % 5  # A ramp, with no symmetry that a graph could share.
-    _standardise(vector, graph.masses)
-    for _ in range(_MOST_ITERATIONS):
-        for node in range(count):
-            previous[node] = vector[node] = vector[node] * graph.masses[node]
-        _solve(band, vector)
-        _standardise(vector, graph.masses)
-        agreement = 0.0
-        for node in range(count):
-            agreement += previous[node] * vector[node]
-        if agreement > 1 - _TOLERANCE:
-            break
-    return vector
+def cut_hierarchy(
+    superpixels: Runs,
+    features: np.ndarray,
+    pairs: np.ndarray,
+    affinities: np.ndarray,
+    loops: np.ndarray,
+    scale: Scale,
+) -> Hierarchy:
+    """Cut the graph of `pairs`; `features` and `loops` have a row for each label, 0 included."""
+    coarse = coarsen(superpixels, lambda: features, pairs)
+    nodes = coarse.nodes[pairs]
+    apart = nodes[:, 0] != nodes[:, 1]
+    volumes = np.bincount(coarse.nodes, loops)
+    splits = normalized_cuts(nodes[apart], affinities[apart], volumes, scale.size_power)
+    levels = 1 / (1 + (splits.values[::-1] / scale.middle) ** scale.spread)
+    return coarse.hierarchy(splits.pairs[::-1], levels, affinities)
 
 
 class Splits(NamedTuple):
@@ -161,12 +108,8 @@ def _subgraph(graph: Graph, parts: np.ndarray, nodes: np.ndarray, places: np.nda
     for place, node in enumerate(nodes):
         places[node] = place
         edges += graph.starts[node + 1] - graph.starts[node]
-    part = Graph(
-        np.zeros(nodes.size + 1, np.int64),
-        np.zeros(edges, np.int64),
-        np.zeros(edges),
-        np.zeros(nodes.size),
-    )
+    starts, neighbours = np.zeros(nodes.size + 1, np.int64), np.zeros(edges, np.int64)
+    part = Graph(starts, neighbours, np.zeros(edges), np.zeros(nodes.size))
     edges = 0
     for place, node in enumerate(nodes):
         part.masses[place] = graph.masses[node]
@@ -223,11 +166,8 @@ def _keep_largest_piece(graph: Graph, sides: np.ndarray, side: int) -> int:
 @routine
 def _split_all(graph: Graph, power: float, pairs: np.ndarray, values: np.ndarray) -> int:
     count = len(graph.masses)
-    parts, nodes, places = (
-        np.zeros(count, np.int64),
-        np.zeros(count, np.int64),
-        np.zeros(count, np.int64),
-    )
+    parts, nodes = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    places = np.zeros(count, np.int64)
     # The parts that wait: a node of each, and the value of the cut that made it.
     waiting, floors = np.zeros(2 * count, np.int64), np.zeros(2 * count)
     queued = turn = found = names = 0
@@ -255,27 +195,79 @@ def _split_all(graph: Graph, power: float, pairs: np.ndarray, values: np.ndarray
     return found
 
 
-class Scale(NamedTuple):
-    """A cut of value `v` goes at level `1 / (1 + (v / middle) ** spread)`."""
+@routine
+def _factor(graph: Graph) -> np.ndarray:
+    """Eliminate the nodes in turn: row `i` holds its degree, then its weights to later nodes.
 
-    middle: float
-    spread: float
-    size_power: float  #: see `normalized_cuts`
+    Each degree is a sum of positive weights, so that no digit is lost to cancellation.
+    """
+    count, reach = len(graph.masses), 0
+    for node in range(count):
+        for edge in range(graph.starts[node], graph.starts[node + 1]):
+            reach = max(reach, graph.neighbours[edge] - node)
+    band = np.zeros((count, reach + 1))
+    for node in range(count):
+        for edge in range(graph.starts[node], graph.starts[node + 1]):
+            if graph.neighbours[edge] > node:
+                band[node, graph.neighbours[edge] - node] += graph.weights[edge]
+    for node in range(count - 1):
+        row = band[node, 1:]
+        for ahead in range(reach):
+            band[node, 0] += row[ahead]
+        for ahead in range(reach):
+            if row[ahead] > 0:
+                share = row[ahead] / band[node, 0]
+                target, rest = band[node + 1 + ahead, 1:], row[ahead + 1 :]
+                for further in range(rest.size):
+                    target[further] += share * rest[further]
+    return band
 
 
-def cut_hierarchy(
-    superpixels: Runs,
-    features: np.ndarray,
-    pairs: np.ndarray,
-    weights: np.ndarray,
-    loops: np.ndarray,
-    scale: Scale,
-) -> Hierarchy:
-    """Cut the graph of `pairs`; `features` and `loops` have a row for each label, 0 included."""
-    coarse = coarsen(superpixels, lambda: features, pairs)
-    nodes = coarse.nodes[pairs]
-    apart = nodes[:, 0] != nodes[:, 1]
-    volumes = np.bincount(coarse.nodes, loops)
-    splits = normalized_cuts(nodes[apart], weights[apart], volumes, scale.size_power)
-    levels = 1 / (1 + (splits.values[::-1] / scale.middle) ** scale.spread)
-    return coarse.hierarchy(splits.pairs[::-1], levels, weights)
+@formula
+def _solve(band: np.ndarray, values: np.ndarray) -> None:
+    """Replace `values`, which sum to 0, by the x with `Laplacian @ x = values` and last entry 0."""
+    count = len(values)
+    for node in range(count - 1):
+        share, row, later = values[node] / band[node, 0], band[node, 1:], values[node + 1 :]
+        for ahead in range(min(row.size, later.size)):
+            later[ahead] += share * row[ahead]
+    values[count - 1] = 0
+    for node in range(count - 2, -1, -1):
+        total, row, later = values[at(node)], band[node, 1:], values[node + 1 :]
+        for ahead in range(min(row.size, later.size)):
+            total += row[ahead] * later[ahead]
+        values[at(node)] = total / band[node, 0]
+
+
+@formula
+def _standardise(vector: np.ndarray, masses: np.ndarray) -> None:
+    volume = mean = spread = 0.0
+    for node in range(vector.size):
+        volume += masses[node]
+        mean += masses[node] * vector[node]
+    for node in range(vector.size):
+        vector[node] -= mean / volume
+        spread += masses[node] * vector[node] ** 2
+    for node in range(vector.size):
+        vector[node] /= np.sqrt(spread)
+
+
+@routine
+def second_eigenvector(graph: Graph) -> np.ndarray:
+    """The x with the least non-zero value in `Laplacian @ x = value * masses * x`."""
+    band, count = _factor(graph), len(graph.masses)
+    vector, previous = np.zeros(count), np.zeros(count)
+    for node in range(count):
+        vector[node] = node + node * 7 % 5  # A ramp, with no symmetry that a graph could share.
+    _standardise(vector, graph.masses)
+    for _ in range(_MOST_ITERATIONS):
+        for node in range(count):
+            previous[node] = vector[node] = vector[node] * graph.masses[node]
+        _solve(band, vector)
+        _standardise(vector, graph.masses)
+        agreement = 0.0
+        for node in range(count):
+            agreement += previous[node] * vector[node]
+        if agreement > 1 - _TOLERANCE:
+            break
+    return vector

@@ -11,19 +11,24 @@ from wavecut.core.jit import at, formula, kernel, read_only
 from wavecut.core.runs import Runs, runs_of
 from wavecut.core.threads import share
 from wavecut.features.blur import gaussian_blur
-from wavecut.features.color import lab_of
+from wavecut.features.color import LIGHTNESS, lab_of
+from wavecut.regions.leaves import Request
 from wavecut.regions.ncut import Scale, cut_hierarchy
 from wavecut.regions.tree import Hierarchy
 from wavecut.superpixel.connectivity import absorb_strays
+from wavecut.superpixel.seeds import as_count
 from wavecut.superpixel.slic_superpixels import slic_superpixels
 
+#: The default number of superpixels.
 SUPERPIXELS = 200
 #: The size of the photos for which the paper gives its radius.
 _PAPER_PIXELS = 2048 * 1536
 #: The paper does not say how its cuts are ordered. Set on BSDS500 train.
 SCALE = Scale(middle=0.012, spread=0.3, size_power=1)
-
+#: A pixel is brighter than 0 to 8 of its neighbours.
 BINS = 9
+#: Label 0 has so many votes that it never leaves the list.
+_ENDLESS = 1 << 30
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,12 +50,19 @@ class SNcut:
     epsilon_color, epsilon_texture : float
         The thresholds of Eq. 4.
     texture : bool
-        If false, the weights are those of colour alone.
+        If false, the affinities are those of colour alone.
 
     References
     ----------
-    Wang, Liu, Zhu, Boushey and Delp, "Efficient superpixel based segmentation for food image
-    analysis", ICIP 2016.
+    .. [1] Wang, Liu, Zhu, Boushey and Delp, "Efficient superpixel based segmentation for food
+       image analysis", ICIP 2016.
+
+    Examples
+    --------
+    >>> import numpy as np, wavecut
+    >>> image = np.random.default_rng(0).random((60, 80, 3))
+    >>> int(wavecut.segment(image, wavecut.SNcut(texture=False), n_regions=4).max())
+    4
     """
 
     sigma: float = 0.9
@@ -74,6 +86,16 @@ class SNcut:
         ):
             real_number(name, getattr(self, name), least, most)
 
+    def __call__(self, request: Request) -> Hierarchy:
+        if len(request.raster.shape) != 2:
+            raise ValueError('SNcut is for images: give a volume method="color"')
+        count = as_count(request.n_segments, request.raster, SUPERPIXELS)
+        if not request.n_segments:  # SLIC's count is not exact, so it needs some room.
+            count = min(max(count, 2 * request.n_regions), request.raster.area)
+        raster = blurred(request.raster, self, request.threads)
+        superpixels = request.labels or denoised_superpixels(raster, count, self, request.threads)
+        return sncut_hierarchy(raster, superpixels, self)
+
 
 def blurred(raster: Raster, settings: SNcut, threads: int) -> Raster:
     """The photo that all of SNcut's later steps see."""
@@ -95,33 +117,34 @@ def denoised_superpixels(raster: Raster, count: int, settings: SNcut, threads: i
     return absorb_strays(runs_of(filtered, superpixels.highest), raster.pixels, raster.spacing)
 
 
+def sncut_hierarchy(raster: Raster, superpixels: Runs, settings: SNcut) -> Hierarchy:
+    """Nested regions over connected superpixels (section 2.2)."""
+    means = superpixels.means(raster.pixels)
+    lab = lab_of(raster.pixels, raster.color)
+    lightness = lab[..., LIGHTNESS] if raster.color else lab.mean(axis=-1)
+    patterns = pattern_histograms(lightness, superpixels.paint(), superpixels.highest)
+    one, other = (pairs := superpixels.borders().pairs).T
+    color_distances = np.linalg.norm(means[one] - means[other], axis=1)
+    texture_distances = chi_squared(patterns[one], patterns[other])
+    affinities = edge_weights(color_distances, texture_distances, settings)
+    return cut_hierarchy(superpixels, means, pairs, affinities, np.zeros(len(means)), SCALE)
+
+
 def edge_weights(
     color_distances: np.ndarray, texture_distances: np.ndarray, settings: SNcut
 ) -> np.ndarray:
-    """Eq. 2 to 4: the likelier cue if both pass their thresholds, and otherwise the less likely."""
+    """Eq. 2 to 4: the greater affinity if both pass their thresholds, and otherwise the lesser."""
     by_color = np.exp(-(color_distances**2) / settings.sigma_color)
     if not settings.texture or not texture_distances.size:
         return by_color
     by_texture = np.exp(-texture_distances / max(settings.beta * texture_distances.mean(), 1e-12))
-    alike = (by_color > settings.epsilon_color) & (by_texture > settings.epsilon_texture)
-    return np.where(alike, np.maximum(by_color, by_texture), np.minimum(by_color, by_texture))
+    passes = (by_color > settings.epsilon_color) & (by_texture > settings.epsilon_texture)
+    return np.where(passes, np.maximum(by_color, by_texture), np.minimum(by_color, by_texture))
 
 
 def chi_squared(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Eq. 1, between the rows of two arrays of histograms."""
     return 0.5 * ((one - other) ** 2 / np.maximum(one + other, 1e-300)).sum(axis=1)
-
-
-def sncut_hierarchy(raster: Raster, superpixels: Runs, settings: SNcut) -> Hierarchy:
-    """Nested regions over connected superpixels (section 2.2)."""
-    means = superpixels.means(raster.pixels)
-    lab = lab_of(raster.pixels, raster.color)
-    lightness = lab[..., 0] if raster.color else lab.mean(axis=-1)
-    patterns = pattern_histograms(lightness, superpixels.paint(), superpixels.highest)
-    one, other = (pairs := superpixels.borders().pairs).T
-    color_distances = np.linalg.norm(means[one] - means[other], axis=1)
-    weights = edge_weights(color_distances, chi_squared(patterns[one], patterns[other]), settings)
-    return cut_hierarchy(superpixels, means, pairs, weights, np.zeros(len(means)), SCALE)
 
 
 def majority_filter(labels: np.ndarray, radius: int, threads: int) -> np.ndarray:
@@ -134,11 +157,9 @@ def majority_filter(labels: np.ndarray, radius: int, threads: int) -> np.ndarray
     filtered, count = np.empty_like(labels), int(labels.max())
 
     def work(rows: slice) -> None:
-        tallies, changes = (
-            np.zeros((2, count + 1), np.int32),
-            np.empty(labels.shape[1] + radius, bool),
-        )
-        _slide(padded[rows.start :], reaches, tallies, changes, filtered[rows])
+        votes, listed = np.zeros((2, count + 1), np.int32)
+        changes = np.empty(labels.shape[1] + radius, bool)
+        _slide(padded[rows.start :], reaches, votes, listed, changes, filtered[rows])
 
     share(work, len(labels), labels.shape[1], threads)
     return filtered
@@ -163,22 +184,21 @@ def _elect(votes: np.ndarray, listed: np.ndarray, count: int) -> tuple[int, int]
 def _slide(
     padded: np.ndarray,
     reaches: np.ndarray,
-    tallies: np.ndarray,
+    votes: np.ndarray,
+    listed: np.ndarray,
     changes: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """The disk slides in from the left margin. Most steps change no vote, and are skipped."""
-    radius, votes, listed = len(reaches) // 2, tallies[0], tallies[1]
+    radius = len(reaches) // 2
     for y in range(len(out)):
         changes[:] = False
         for line, reach in enumerate(reaches):
-            entering, leaving = (
-                padded[y + line, radius + 1 + reach :],
-                padded[y + line, radius - reach :],
-            )
+            row = padded[y + line]
+            entering, leaving = row[radius + 1 + reach :], row[radius - reach :]
             for step in range(changes.size):
                 changes[step] |= entering[step] != leaving[step]
-        votes[0], listed[0], count, winner = 1 << 30, 0, 1, 0
+        votes[0], listed[0], count, winner = _ENDLESS, 0, 1, 0
         for step in range(changes.size):
             if changes[step]:
                 for line, reach in enumerate(reaches):
@@ -192,9 +212,8 @@ def _slide(
                 winner, count = _elect(votes, listed, count)
             if step >= radius:
                 own = padded[at(y + radius), at(step + radius + 1)]
-                out[y, at(step - radius)] = (
-                    own if own == 0 or votes[at(own)] == votes[at(winner)] else winner
-                )
+                stays = own == 0 or votes[at(own)] == votes[at(winner)]
+                out[y, at(step - radius)] = own if stays else winner
         for index in range(count):
             votes[at(listed[index])] = 0
 

@@ -1,190 +1,209 @@
-"""Fitting a merging network to the pairs that its own merging meets. It needs PyTorch."""
+"""Fitting a merging MLP to the pairs that its own merging meets. The fitting needs PyTorch."""
+
+from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import torch
-from torch.nn import functional
 
 from wavecut.core.labels import contingency_table
 from wavecut.core.runs import Runs
-from wavecut.regions.agglomeration import MLP, GraphFeatures, History, TrainingSamples, agglomerate
+from wavecut.features.dino import CHANNELS
+from wavecut.regions.agglomeration import History, TrainingSamples, agglomerate, feature_count
+from wavecut.regions.graph_features import STRENGTH, Appearance, GraphFeatures
+from wavecut.regions.model import MLP
 
+if TYPE_CHECKING:
+    import torch
+
+# These were set by hand. The shipped models were fitted with them.
 HIDDEN = (64, 32)
 _BATCH = 512
+#: For each photo in each round.
 _MOST_SAMPLES = 30_000
+#: A sample of less weight is kept only by chance, which saves memory and loses no heavy one.
+_SURE_WEIGHT = 0.2
+#: AdamW's learning rate and weight decay.
+_FROM_SCRATCH, _FINE_TUNING, _FOR_PROJECTION = (3e-3, 0.3), (1e-3, 0), (3e-3, 0.5)
+#: A step of the projection's fit takes the nearest of some random pairs from each of a few photos.
+_PHOTOS_PER_STEP, _PAIRS_DRAWN, _PAIRS_KEPT = 8, 400, 128
+_PROJECTED_SIZE, _PROJECTION_STEPS, _PROJECTION_DEVIATION = 32, 2500, 0.15
+#: Added to squared distances, so that the loss of two equal superpixels stays finite.
+_LEAST_DISTANCE = 0.02
 
 
 class GroundTruth(NamedTuple):
-    """Each superpixel's pixels in each true segment: (labels, truths, segments)."""
+    """Each superpixel's pixels in each true segment: (labels, annotators, segments)."""
 
     counts: np.ndarray
     #: Whether segment 0 is a background, of which nothing says how it divides.
     has_background: bool
 
-    def sameness(self, one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def affinity(self, one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For rows of counts: the chance that their pixels share a segment, and how sure that is."""
-        one, other = (
-            each / np.maximum(each.sum(axis=-1, keepdims=True), 1) for each in (one, other)
-        )
+        one, other = (each / each.sum(axis=-1, keepdims=True).clip(1) for each in (one, other))
         same = np.einsum("...ts,...ts->...", one, other) / one.shape[-2]
         unknown = self.has_background * (one[..., 0] * other[..., 0]).mean(axis=-1)
         return ((same - unknown) / np.maximum(1 - unknown, 1e-6)).clip(0, 1), 1 - unknown
 
 
-def ground_truth_for(superpixels: Runs, truths: np.ndarray, has_background: bool) -> GroundTruth:
-    """From a stack of label images."""
-    tables = [contingency_table(superpixels, truth) for truth in truths]
-    counts = np.zeros(
-        (tables[0].rows, len(tables), max(table.columns for table in tables)), np.float32
-    )
-    for index, table in enumerate(tables):
-        counts[table.pairs[:, 0], index, table.pairs[:, 1]] = table.counts
+def ground_truth_for(superpixels: Runs, stack: np.ndarray, has_background: bool) -> GroundTruth:
+    """From a label image for each annotator."""
+    tables = [contingency_table(superpixels, each) for each in stack]
+    shape = superpixels.highest + 1, len(tables), max(table.columns for table in tables)
+    counts = np.zeros(shape, np.float32)
+    for annotator, table in enumerate(tables):
+        rows, columns = table.pairs.T
+        counts[rows, annotator, columns] = table.counts
     return GroundTruth(counts, has_background)
 
 
-def targets_for(
-    truth: GroundTruth, history: History, questions: TrainingSamples
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each question, how likely the two regions differ, and how much the answer weighs."""
-    count = len(truth.counts)
-    # Every region that ever existed gets a row; `rows[time]` has each label's row at that time.
-    counts = np.concatenate([truth.counts, np.empty_like(truth.counts)])
-    rows = np.tile(np.arange(count), (len(history.merges) + 1, 1))
-    for time, (kept, gone) in enumerate(history.merges):
-        counts[count + time] = counts[rows[time, kept]] + counts[rows[time, gone]]
-        rows[time + 1 :, kept] = count + time
-    one, other = (counts[rows[questions.subjects[:, 2], side]] for side in questions.subjects.T[:2])
-    same, known = truth.sameness(one, other)
-    smaller = np.minimum(one[:, 0].sum(axis=1), other[:, 0].sum(axis=1)) / truth.counts[:, 0].sum()
-    return 1 - same, known * np.sqrt(smaller)
-
-
-def descend(
-    parameters: Iterable[torch.Tensor],
-    loss: Callable[[], torch.Tensor],
-    steps: int,
-    rate: float,
-    decay: float,
-) -> None:
-    """AdamW, at a rate that falls to nothing."""
-    optimiser = torch.optim.AdamW(parameters, rate, weight_decay=decay)
-    for step in range(steps):
-        optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
-        optimiser.zero_grad()
-        loss().backward()
-        optimiser.step()
-
-
-def by_border_strength(width: int) -> MLP:
-    """A network to start from, which merges across the weakest border."""
-    first = np.zeros((width + 1, 1), np.float32)
-    first[1], first[-1] = 1, 8
-    return MLP(first, np.array([[1], [0]], np.float32), np.array([[1], [-9]], np.float32))
-
-
-def fit_network(
+def fit_merger(
     photos: Sequence[tuple[GraphFeatures, GroundTruth]],
-    speck: float,
+    min_area: float,
     start: MLP | None = None,
     rounds: int = 4,
     steps: int = 12_000,
 ) -> MLP:
-    """In each round, merge with the network so far, and fit again to all the questions yet asked."""
+    """In each round, merge with the MLP so far, and fit again to all the samples yet gathered."""
     rng, gathered = np.random.default_rng(0), []
-    network = start or by_border_strength(photos[0][0].width)
+    mlp = start or _by_border_strength(feature_count(photos[0][0]))
     for _ in range(rounds):
-        for scene, truth in photos:
-            history, questions = agglomerate(scene, network, speck, _MOST_SAMPLES)
-            differ, weights = targets_for(truth, history, questions)
-            # Drawing questions by their weight keeps the few large ones, and saves memory.
-            chances = np.minimum(weights / 0.2, 1)
+        for graph, ground_truth in photos:
+            history, samples = agglomerate(graph, mlp, min_area, _MOST_SAMPLES)
+            targets, weights = _targets(ground_truth, history, samples)
+            chances = np.minimum(weights / _SURE_WEIGHT, 1)
             kept = rng.random(len(weights)) < chances
-            gathered.append((questions.features[kept], differ[kept], weights[kept] / chances[kept]))
-        features, differ, weights = map(np.concatenate, zip(*gathered, strict=True))
-        network = fit_to(features, differ, weights, start, steps)
-    return network
+            gathered.append((samples.features[kept], targets[kept], weights[kept] / chances[kept]))
+        features, targets, weights = map(np.concatenate, zip(*gathered, strict=True))
+        mlp = fit_mlp(features, targets, weights, start, steps)
+    return mlp
 
 
-def fit_to(
+def _by_border_strength(inputs: int) -> MLP:
+    """An MLP to start from, whose logit is the logarithm of the border's strength, less 1."""
+    lift = 8  # Keeps the least logarithm above the ReLU's floor.
+    first = np.zeros((inputs + 1, 1), np.float32)
+    first[STRENGTH], first[-1] = 1, lift
+    return MLP(first, np.array([[1], [0]], np.float32), np.array([[1], [-1 - lift]], np.float32))
+
+
+def _targets(
+    ground_truth: GroundTruth, history: History, samples: TrainingSamples
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each sample, the chance that its two regions differ, and its weight."""
+    count = len(ground_truth.counts)
+    # Every region that ever existed gets a row; `rows[time]` has each label's row at that time.
+    counts = np.concatenate([ground_truth.counts, np.zeros_like(ground_truth.counts)])
+    rows = np.tile(np.arange(count), (len(history.merges) + 1, 1))
+    for time, (kept, gone) in enumerate(history.merges):
+        counts[count + time] = counts[rows[time, kept]] + counts[rows[time, gone]]
+        rows[time + 1 :, kept] = count + time
+    regions, sizes = rows[samples.times, samples.pairs.T], counts[:, 0].sum(axis=1)
+    affinity, known = ground_truth.affinity(*counts[regions])
+    return 1 - affinity, known * np.sqrt(sizes[regions].min(axis=0) / sizes[:count].sum())
+
+
+def fit_mlp(
     features: np.ndarray,
-    chances: np.ndarray,
+    targets: np.ndarray,
     weights: np.ndarray,
     start: MLP | None,
     steps: int,
     dropout: float = 0,
 ) -> MLP:
     """Weighted logistic loss. It learns on standardised features, and keeps that scaling."""
+    import torch
+    from torch import nn
+
     mean, deviation = features.mean(axis=0), features.std(axis=0) + np.float32(1e-3)
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(0)  # PyTorch's generator belongs to the caller.
     if start is None:
         sizes = itertools.pairwise((features.shape[1], *HIDDEN, 1))
-        layers = [rng.normal(0, inputs**-0.5, (inputs + 1, outputs)) for inputs, outputs in sizes]
+        initial = [rng.normal(0, inputs**-0.5, (inputs + 1, outputs)) for inputs, outputs in sizes]
     else:
-        layers = [
-            np.vstack(
-                [start.first[:-1] * deviation[:, None], start.first[-1] + mean @ start.first[:-1]]
-            ),
-            *start[1:],
-        ]
-    tensors = [torch.tensor(layer, dtype=torch.float32, requires_grad=True) for layer in layers]
-    data = [
-        torch.from_numpy(each.astype(np.float32))
-        for each in ((features - mean) / deviation, chances, weights / weights.mean())
-    ]
+        initial = [_fed_with(start.first, deviation, mean), start.second, start.last]
+    first, second, last = layers = [_linear(each[:-1], each[-1]) for each in initial]
+    network = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), last, nn.Flatten(0))
+    columns = (features - mean) / deviation, targets, weights / weights.mean()
+    data = [torch.from_numpy(each.astype(np.float32)) for each in columns]
 
     def loss() -> torch.Tensor:
         batch = torch.from_numpy(rng.integers(len(features), size=_BATCH))
-        values, targets, importance = (column[batch] for column in data)
+        inputs, wanted, importance = (column[batch] for column in data)
         if dropout:
-            values = (
-                values
-                * torch.from_numpy(rng.random(values.shape, np.float32) > dropout)
-                / (1 - dropout)
-            )
-        for depth, layer in enumerate(tensors):
-            values = torch.addmm(layer[-1], values.relu() if depth else values, layer[:-1])
-        return functional.binary_cross_entropy_with_logits(values[:, 0], targets, importance)
+            inputs *= torch.from_numpy(rng.random(inputs.shape, np.float32) > dropout)
+            inputs /= 1 - dropout
+        return nn.functional.binary_cross_entropy_with_logits(network(inputs), wanted, importance)
 
-    descend(tensors, loss, steps, *((3e-3, 0.3) if start is None else (1e-3, 0)))
-    first, second, last = (tensor.detach().numpy() for tensor in tensors)
-    scaled = first[:-1] / deviation[:, None]
-    return MLP(np.vstack([scaled, first[-1] - mean @ scaled]), second, last)
+    _descend(network, loss, steps, *(_FROM_SCRATCH if start is None else _FINE_TUNING))
+    mlp = MLP(*(torch.vstack([each.weight.T, each.bias]).detach().numpy() for each in layers))
+    return mlp._replace(first=_fed_with(mlp.first, 1 / deviation, -mean / deviation))
 
 
-def fit_projection(
-    photos: Sequence[tuple[np.ndarray, np.ndarray, GroundTruth]], size: int = 32, steps: int = 2500
-) -> np.ndarray:
-    """A linear map after which `exp(-distance ** 2)` is the chance that two superpixels are one region.
+def _fed_with(layer: np.ndarray, scale: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    """The layer that gives for `x` what this one gives for `x * scale + offset`."""
+    return np.vstack([layer[:-1] * scale[:, None], layer[-1] + offset @ layer[:-1]])
 
-    Each photo is its superpixels' features and centres, and its truth.
-    """
+
+def fit_projection(photos: Sequence[tuple[Appearance, GroundTruth]]) -> np.ndarray:
+    """A linear map of DINOv2's features, after which `exp(-distance ** 2)` is the affinity."""
+    import torch
+
     rng = np.random.default_rng(0)
-    projection = torch.tensor(
-        rng.normal(0, 0.15, (photos[0][0].shape[1], size)), dtype=torch.float32, requires_grad=True
-    )
+    projection = _linear(rng.normal(0, _PROJECTION_DEVIATION, (CHANNELS, _PROJECTED_SIZE)))
+
+    def draw_pairs(means: Appearance, ground_truth: GroundTruth) -> tuple[np.ndarray, ...]:
+        assert means.deep is not None
+        one, other = pairs = rng.integers(1, len(means.deep), (2, _PAIRS_DRAWN))
+        distances = np.linalg.norm(means.centres[one] - means.centres[other], axis=1)
+        one, other = pairs = pairs[:, np.argsort(distances)[:_PAIRS_KEPT]]
+        affinity, known = ground_truth.affinity(*ground_truth.counts[pairs])
+        return means.deep[one] - means.deep[other], affinity, known
 
     def loss() -> torch.Tensor:
-        columns = []
-        for index in rng.integers(len(photos), size=8):
-            features, centres, truth = photos[index]
-            one, other = rng.integers(1, len(features), (2, 400))
-            near = np.argsort(np.linalg.norm(centres[one] - centres[other], axis=1))[:128]
-            one, other = one[near], other[near]
-            columns.append(
-                (
-                    features[one] - features[other],
-                    *truth.sameness(truth.counts[one], truth.counts[other]),
-                )
-            )
-        gaps, same, known = (
-            torch.from_numpy(np.concatenate(each, dtype=np.float32))
-            for each in zip(*columns, strict=True)
-        )
-        apart = (gaps @ projection).square().sum(dim=1) + 0.02
+        chosen = rng.integers(len(photos), size=_PHOTOS_PER_STEP)
+        drawn = [draw_pairs(*photos[index]) for index in chosen]
+        columns = (np.concatenate(each, dtype=np.float32) for each in zip(*drawn, strict=True))
+        differences, same, known = map(torch.from_numpy, columns)
+        apart = projection(differences).square().sum(dim=1) + _LEAST_DISTANCE
         return (known * (same * apart - (1 - same) * torch.log(-torch.expm1(-apart)))).mean()
 
-    descend([projection], loss, steps, 3e-3, 0.5)
-    return projection.detach().numpy()
+    _descend(projection, loss, _PROJECTION_STEPS, *_FOR_PROJECTION)
+    return projection.weight.T.contiguous().detach().numpy()
+
+
+def _linear(weights: np.ndarray, biases: np.ndarray | None = None) -> torch.nn.Linear:
+    """From weights with a row for each input."""
+    import torch
+
+    layer = torch.nn.utils.skip_init(torch.nn.Linear, *weights.shape, bias=biases is not None)
+    state = {"weight": weights.T} | ({} if biases is None else {"bias": biases})
+    layer.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
+    return layer
+
+
+def _descend(
+    network: torch.nn.Module,
+    loss: Callable[[], torch.Tensor],
+    steps: int,
+    rate: float,
+    decay: float,
+) -> None:
+    """AdamW, at a rate that falls to nothing."""
+    import torch
+
+    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=decay)
+    threads = torch.get_num_threads()
+    # The networks are too small for more threads, whose waiting stalls a busy machine.
+    torch.set_num_threads(1)
+    try:
+        for step in range(steps):
+            optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
+            optimiser.zero_grad()
+            loss().backward()
+            optimiser.step()
+    finally:
+        torch.set_num_threads(threads)
