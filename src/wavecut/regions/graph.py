@@ -169,7 +169,7 @@ def region_graph(
     image : array-like or PIL image
         As for `superpixels`.
     labels : array-like
-        ArrayLike non-negative integers, one for each pixel. Label 0 is no region.
+        Any non-negative integers, one for each pixel. Label 0 is no region.
     channel_axis : int or None
         As for `superpixels`.
 
