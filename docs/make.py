@@ -34,7 +34,10 @@ def _markdown(thing):
     parts = [summary]
     for title, body in zip(sections[::2], sections[1::2], strict=True):
         if title == "References":
-            parts.append(body)
+            parts += [
+                "**References**",
+                re.sub(r"^\.\. \[(\d+)\]", r"\1.", body, flags=re.MULTILINE),
+            ]
         elif title != "Examples":
             entries, _, remark = body.partition("\n\n")
             entries = re.sub(r"^(\S.*?)(?: : (.*))?$", _entry, entries, flags=re.MULTILINE)

@@ -25,8 +25,8 @@ QUARTERS = np.int32([[1, 2], [3, 4]]).repeat(120, 0).repeat(160, 1)
 @pytest.fixture
 def out(tmp_path):
     (tmp_path / "photos").mkdir()
-    for name, truth in (("<b>", QUARTERS), ("c", patches((90, 100), 3))):
-        Image.fromarray(painted(truth, seed=3)).save(tmp_path / f"photos/{name}.png")
+    for name, ground_truth in (("<b>", QUARTERS), ("c", patches((90, 100), 3))):
+        Image.fromarray(painted(ground_truth, seed=3)).save(tmp_path / f"photos/{name}.png")
     run_batch(tmp_path / "out")
     return tmp_path / "out"
 

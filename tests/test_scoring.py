@@ -14,9 +14,9 @@ from wavecut.app.batch.photos import Pairs, digest_of
 def data_set(tmp_path):
     (tmp_path / "set/images").mkdir(parents=True)
     for seed, name in enumerate(("a", "<b>", "=c")):
-        truth = patches((60, 80), 5, seed) - 1
-        Image.fromarray(painted(truth, seed=seed)).save(tmp_path / f"set/images/{name}.jpg")
-        wavecut.write_labels(tmp_path / f"set/masks/{name}.png", truth)
+        ground_truth = patches((60, 80), 5, seed) - 1
+        Image.fromarray(painted(ground_truth, seed=seed)).save(tmp_path / f"set/images/{name}.jpg")
+        wavecut.write_labels(tmp_path / f"set/masks/{name}.png", ground_truth)
     return tmp_path / "set"
 
 
@@ -140,9 +140,9 @@ def test_benchmark_takes_bsds500_and_ucm2_files(data, tmp_path):
 
 
 def test_foods_are_scored_as_foods_and_against_a_review(tmp_path, monkeypatch, photo):
-    truth = np.zeros(photo.shape[:2], np.int32)
-    truth[:50, :50] = 1
-    items = truth + 2 * truth[::-1]
+    ground_truth = np.zeros(photo.shape[:2], np.int32)
+    ground_truth[:50, :50] = 1
+    items = ground_truth + 2 * ground_truth[::-1]
     monkeypatch.setitem(
         vars(wavecut), "foods", lambda *_, **__: wavecut.Meal(items, np.ones(2), None)
     )
@@ -153,7 +153,7 @@ def test_foods_are_scored_as_foods_and_against_a_review(tmp_path, monkeypatch, p
     for folder in (out, reviewed):
         command("foods", photos, "-o", folder)
     assert "has been checked" in command("evaluate", out, reviewed, status=2)
-    corrections.save(reviewed, digest_of(photos / "b.png"), truth, [""])
+    corrections.save(reviewed, digest_of(photos / "b.png"), ground_truth, [""])
     command("foods", photos, "-o", reviewed)
     first, *lines = command("evaluate", out, reviewed).splitlines()
     found = {key: float(value) for key, value in map(str.split, lines)}

@@ -179,6 +179,13 @@ class LargeImage:
         Whether the file declares alpha, a mask or nodata.
     client : distributed.Client or None
         Whose workers do the work on it.
+
+    Examples
+    --------
+    >>> import numpy as np, tifffile, wavecut
+    >>> tifffile.imwrite("scene.tif", np.zeros((300, 400, 3), np.uint8), tile=(128, 128))
+    >>> wavecut.open_image("scene.tif").read(slice(0, 50), slice(100, 180)).shape
+    (50, 80, 3)
     """
 
     shape: tuple[int, ...]
