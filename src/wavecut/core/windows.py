@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wavecut.core.description import Described
 from wavecut.core.runs import Runs
 
 #: Windows overlap, so this many bytes of an image's chunks stay decoded.
@@ -165,7 +166,7 @@ class Chunks:
         return assemble(window, chunks)
 
 
-class LargeImage:
+class LargeImage(Described):
     """An image in a file, which is read a window at a time. Open one with `wavecut.open_image`.
 
     Attributes

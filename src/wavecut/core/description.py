@@ -1,0 +1,217 @@
+"""What a file says of its image besides the values, and the array that carries it."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    import xarray
+
+_AXIS_NAMES = {
+    "x": "x lon long longitude easting col cols column columns width",
+    "y": "y lat latitude northing row rows height",
+    "z": "z depth slice slices plane level",
+    "c": "c band bands channel channels rgb rgba wavelength variable",
+    "t": "t time times date frame frames year month",
+    "p": "p position positions series scene well field fov batch",
+}
+_AXIS_KINDS = {name: kind for kind, names in _AXIS_NAMES.items() for name in names.split()}
+
+
+def axis_kind(name: object) -> str:
+    """The letter x, y or z for space, c for bands, t for time, p for separate images, or else ?."""
+    return _AXIS_KINDS.get(str(name).lower(), "?")
+
+
+class Georeference(NamedTuple):
+    """An image's place on a map, in GDAL's terms."""
+
+    #: From a pixel's corner (column, row) to (x, y), in the order of rasterio's `Affine`.
+    transform: tuple[float, ...] | None
+    crs: str | None = None  #: as WKT
+    gcps: tuple[tuple[float, ...], ...] = ()  #: ground control points: row, column, x, y, z
+    rpcs: dict[str, str] | None = None  #: rational polynomial coefficients
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    """What a file says of its image. `read_image` and `open_image` give it as `description`.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        The lengths of the spatial axes. The bands come after them.
+    axes : tuple of str
+        Their names.
+    spacing : tuple of float or None
+        The size of a voxel along each. A map has a `georeference` instead.
+    unit : str or None
+        The unit of `spacing`, such as "um" or "mm".
+    color : bool or None
+        Whether the first three bands are sRGB, if the file says.
+    band_names : tuple of str
+        Empty if the file names none.
+    georeference : (transform, crs, gcps, rpcs) or None
+        The place on the map. `transform` has the six numbers of rasterio's `Affine`, and `crs` is WKT.
+    paths : tuple of path
+        The file, or the files of its bands.
+    format : str
+        Such as "GTiff", "OME-TIFF" or "NIfTI".
+    coordinates : xarray.Coordinates or None
+        Those of an xarray store, along the spatial axes.
+    """
+
+    shape: tuple[int, ...] = ()
+    axes: tuple[str, ...] = ()
+    spacing: tuple[float, ...] | None = None
+    unit: str | None = None
+    color: bool | None = None
+    band_names: tuple[str, ...] = ()
+    georeference: Georeference | None = None
+    paths: tuple[Path, ...] = ()
+    format: str = ""
+    coordinates: xarray.Coordinates | None = dataclasses.field(
+        default=None, compare=False, repr=False
+    )
+
+    @property
+    def path(self) -> Path | None:
+        """The first of `paths`."""
+        return self.paths[0] if self.paths else None
+
+    @property
+    def size_unit(self) -> str:
+        """The unit of `pixel_sizes`, such as "m2" or "um3". It is empty if the file states none."""
+        if self.georeference and self.georeference.transform:
+            return "m2" if self.georeference.crs else ""
+        return f"{self.unit}{len(self.shape)}" if self.unit else ""
+
+    def map_positions(self, points: ArrayLike) -> NDArray[np.float64] | None:
+        """The map's (x, y) at each (row, column), where whole numbers are the centres of pixels."""
+        if not (self.georeference and self.georeference.transform):
+            return None
+        matrix = np.reshape(self.georeference.transform, (2, 3))
+        return (np.asarray(points, float)[:, [-1, -2]] + 0.5) @ matrix[:, :2].T + matrix[:, 2]
+
+    def pixel_sizes(self, points: ArrayLike) -> NDArray[np.float64] | None:
+        """The area of a pixel, or the volume of a voxel, at each point. None if it is not known."""
+        ones, positions = np.ones(len(np.asarray(points))), self.map_positions(points)
+        if positions is None:
+            return None if self.spacing is None else ones * math.prod(self.spacing)
+        assert self.georeference and self.georeference.transform
+        a, b, x, d, e, y = self.georeference.transform
+        area = abs(a * e - b * d)
+        if not self.georeference.crs:
+            may_be_degrees = area < 1 and abs(x) <= 360 and abs(y) <= 91
+            return None if may_be_degrees else ones * area
+        from rasterio.crs import CRS
+
+        crs = CRS.from_wkt(self.georeference.crs)
+        _, unit = crs.units_factor  # In radians if it is geographic, and otherwise in metres.
+        if crs.is_geographic:
+            return area * unit**2 * _metres_in_square_radian(crs.to_wkt(), positions[:, 1] * unit)
+        return ones * area * unit**2
+
+
+def _metres_in_square_radian(wkt: str, latitudes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The element of area on an ellipsoid: its two radii of curvature, and the latitude's cosine."""
+    ellipsoid = re.findall(r'(?:SPHEROID|ELLIPSOID)\[".*?",([^,]+),([^,\]]+)', wkt)[0]
+    radius, inverse_flattening = map(float, ellipsoid)
+    flattening = 1 / inverse_flattening if inverse_flattening else 0
+    e2 = flattening * (2 - flattening)
+    return radius**2 * (1 - e2) * np.abs(np.cos(latitudes)) / (1 - e2 * np.sin(latitudes) ** 2) ** 2
+
+
+def _cropped(whole: Description, key: tuple[slice, ...]) -> Description:
+    """For `image[key]`, where `key` has a slice for each axis."""
+    spans = [range(length)[part] for length, part in zip(whole.shape, key, strict=False)]
+    bands = key[len(spans)] if key[len(spans) :] else slice(None)
+    place, coordinates = whole.georeference, whole.coordinates
+    if place and spans != [range(length) for length in whole.shape]:
+        place = _cropped_georeference(place, *spans[-2:])
+    if coordinates is not None:
+        picks = dict(zip(whole.axes, key, strict=False))
+        coordinates = coordinates.to_dataset().isel(picks, missing_dims="ignore").coords
+    steps = zip(whole.spacing or (), spans, strict=False)
+    return dataclasses.replace(
+        whole,
+        shape=tuple(map(len, spans)),
+        spacing=tuple(size * abs(span.step) for size, span in steps) or None,
+        color=whole.color if bands == slice(None) else None,
+        band_names=whole.band_names[bands],
+        georeference=place,
+        coordinates=coordinates,
+    )
+
+
+def _cropped_georeference(place: Georeference, rows: range, columns: range) -> Georeference | None:
+    if place.transform is None:
+        return None
+    # A pixel that is kept keeps its centre.
+    top, left = (span.start + (1 - span.step) / 2 for span in (rows, columns))
+    to_whole = [[columns.step, 0, left], [0, rows.step, top], [0, 0, 1]]
+    matrix = np.reshape(place.transform, (2, 3)) @ to_whole
+    return Georeference(tuple(matrix.ravel().tolist()), place.crs)
+
+
+class Described:
+    """Whatever has a `description`."""
+
+    description = Description()
+
+
+class DescribedArray(Described, np.ndarray):
+    """An image, bands last. Crops, copies and pickles keep its description, and nothing else does."""
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        if not (self.description.shape and isinstance(part, DescribedArray)):
+            return part
+        slices = list(key) if isinstance(key, tuple) else [key]
+        if all(each is ... or isinstance(each, slice) for each in slices):
+            at = slices.index(...) if ... in slices else len(slices)
+            slices[at : at + 1] = [slice(None)] * (self.ndim - len(slices) + (... in slices))
+            part.description = _cropped(self.description, tuple(slices))
+        return part
+
+    def copy(self, *arguments: Any, **keywords: Any) -> Any:
+        return described(super().copy(*arguments, **keywords), self.description)
+
+    def astype(self, *arguments: Any, **keywords: Any) -> Any:
+        return described(super().astype(*arguments, **keywords), self.description)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return described, (_plain(self), self.description)
+
+    def __deepcopy__(self, memo: object = None) -> Any:
+        return self.copy()
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else _plain(self).__array_wrap__(_plain(array), context)
+
+
+class MaskedDescribedArray(DescribedArray, np.ma.MaskedArray):
+    pass
+
+
+def _plain(array: np.ndarray) -> np.ndarray:
+    return array.view(np.ma.MaskedArray if np.ma.isMaskedArray(array) else np.ndarray)
+
+
+def described(values: np.ndarray, description: Description) -> DescribedArray:
+    """A view of `values`, which stays masked if it was."""
+    view = values.view(MaskedDescribedArray if np.ma.isMaskedArray(values) else DescribedArray)
+    view.description = description
+    return view
+
+
+def description_of(image: object) -> Description:
+    """An empty description for anything that has none."""
+    return image.description if isinstance(image, Described) else Description()
