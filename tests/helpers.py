@@ -4,7 +4,10 @@ from skimage import measure
 from typer.testing import CliRunner
 
 import wavecut
+from wavecut.app.batch import corrections
+from wavecut.app.batch.folder import read_manifest, reopen_output
 from wavecut.app.cli import app
+from wavecut.app.review.session import Session
 
 
 def assert_partition(labels, count=None, mask=None):
@@ -69,3 +72,17 @@ def contents(folder):
         for path in folder.rglob("*")
         if path.is_file()
     }
+
+
+def correct(out, title, labels):
+    """Save a correction of a photo in an output folder, and open the review, which applies it."""
+    (entry,) = (entry for entry in read_manifest(out)["photos"] if entry["image"] == title)
+    corrections.save(out, entry["sha256"], np.int32(labels), ["named"] * int(labels.max()))
+    with reopen_output(out) as folder:
+        Session(folder)
+
+
+def tag(jpeg):
+    """Add a comment to a JPEG, as a photo manager might."""
+    content = jpeg.read_bytes()
+    jpeg.write_bytes(content[:2] + b"\xff\xfe\x00\x07lunch" + content[2:])

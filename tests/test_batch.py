@@ -180,7 +180,9 @@ def test_a_bad_file_is_named_and_the_rest_go_on(photos, tmp_path):
 @pytest.mark.parametrize("inside", ["out", "."])
 def test_results_are_not_read_back(photos, inside):
     command("superpixels", photos, "-o", photos / inside)
-    assert command("superpixels", photos, "-o", photos / inside).startswith("4 already done;")
+    assert command("superpixels", photos, "-o", photos / inside).startswith(
+        "4 already done, 1 passed"
+    )
 
 
 def test_nothing_of_the_users_is_overwritten(photos):

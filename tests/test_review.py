@@ -75,7 +75,7 @@ def test_an_edit_shows_everywhere_and_outlasts_reruns(out):
     assert contents(out) == edited
     run_batch(out, "--method", "color", "--overwrite")
     assert np.array_equal(labels_of(out), expected)
-    assert [path.name for path in training_pairs(out.parent / "photos", out)] == ["<b>.png"]
+    assert [photo.title for photo in training_pairs(out.parent / "photos", out)] == ["<b>.png"]
     with client_for(out) as client:
         assert [photo["checked"] for photo in client.get("/photos").json["photos"]] == [False, True]
         assert client.get("/photos/0").json["names"] == {"1": '=rice,"é"'}

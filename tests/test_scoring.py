@@ -1,13 +1,15 @@
 import csv
+import shutil
 
 import numpy as np
 import pytest
-from helpers import command, painted, patches
+from helpers import command, correct, painted, patches, tag
 from PIL import Image
 
 import wavecut
 from wavecut.app.batch import corrections
-from wavecut.app.batch.photos import Pairs, digest_of
+from wavecut.app.batch.pairing import Pairs
+from wavecut.app.batch.photos import Photo, digest_of
 
 
 @pytest.fixture
@@ -59,8 +61,8 @@ def test_a_missing_lossy_or_wrong_sized_truth_is_named(data_set, tmp_path):
     assert "nothing named like a.jpg" in output
     assert "<b>.png has shape (80, 60), but its image has (60, 80)" in output
     assert "1 of 3 images" in output
-    assert "a.jpg: it is a JPEG" in command(
-        "evaluate", out / "labels", data_set / "images", status=2
+    assert "=c.jpg: it is a JPEG" in command(
+        "evaluate", data_set / "masks", data_set / "images", status=2
     )
 
 
@@ -75,17 +77,90 @@ def test_a_missing_lossy_or_wrong_sized_truth_is_named(data_set, tmp_path):
         (["x/a.jpg"], ["y/a.png"], None),
         (["x/a.jpg", "y/a.jpg"], ["a.png"], None),
         (["a.jpg"], ["a.png", "a.tif"], None),
+        (["a.jpg", "x/a.jpg"], ["a.png"], "a.png"),
+        (["a.jpg"], ["ben/a.png"], None),
+        (["a.jpg"], ["ben/val/a.png"], None),
+        (["a.jpg"], ["ben/a.png", "anna/a.png"], "anna/a.png"),
+        (["day/a.jpg"], ["ben/day/a.png"], None),
+        (["a.jpg"], ["train/a.png", "val/a.png"], "val/a.png"),
+        (["caf\u00e9.jpg"], ["cafe\u0301.png"], "cafe\u0301.png"),
+        (["cafe\u0301/a.jpg"], ["CAF\u00c9/a.png"], "CAF\u00c9/a.png"),
+        (
+            ["0_img.png"],
+            ["0_masks.png", "0_cp_masks.png", "0_seg.npy", "0_flows.tif"],
+            "0_masks.png",
+        ),
+        (["0.tif"], ["0_cp_masks.png", "0_seg.npy"], "0_cp_masks.png"),
+        (
+            ["ulm_0_1_leftImg8bit.png"],
+            [f"ulm/ulm_0_1_gtFine_{kind}.png" for kind in ("color", "labelIds", "instanceIds")],
+            "ulm/ulm_0_1_gtFine_instanceIds.png",
+        ),
     ],
 )
 def test_pairing_by_name(tmp_path, titles, files, expected):
     for name in files:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
+        (tmp_path / "masks" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "masks" / name).touch()
+    photos = [Photo(tmp_path / "val/anna" / title, title, title) for title in titles]
+    pairs = Pairs(photos, tmp_path / "masks")
     if expected:
-        assert Pairs(titles, tmp_path)[titles[0]].path == tmp_path / expected
+        assert pairs[photos[0]].path == tmp_path / "masks" / expected
     else:
         with pytest.raises(ValueError, match=titles[0]):
-            Pairs(titles, tmp_path)[titles[0]]
+            pairs[photos[0]]
+
+
+def test_the_folder_of_one_person_is_not_the_ground_truth_of_all(tmp_path):
+    photos = [
+        Photo(tmp_path / "photos" / title, title, title) for title in ("anna/1.jpg", "ben/2.jpg")
+    ]
+    for name in ("photos/anna/1.jpg", "photos/ben/2.jpg", "masks/ben/1.png", "masks/ben/2.png"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    pairs = Pairs(photos, tmp_path / "masks/ben")
+    assert [len(pairs.candidates(photo)) for photo in photos] == [0, 1]
+
+
+def test_masks_may_lie_among_the_photos_as_cellpose_has_them(data_set, tmp_path):
+    (cells := tmp_path / "cells").mkdir()
+    shutil.copy(data_set / "images/a.jpg", cells / "0_img.jpg")
+    shutil.copy(data_set / "masks/a.png", cells / "0_masks.png")
+    command("segment", cells, "-o", tmp_path / "out")
+    assert "1 of 1 images" in command("evaluate", tmp_path / "out", cells)
+
+
+def test_reviewing_does_not_change_a_methods_score(data_set, tmp_path):
+    out, masks = tmp_path / "out", data_set / "masks"
+    batch = "superpixels", data_set / "images", "-o", out, "-n"
+    command(*batch, 20)
+    before = command("evaluate", out, masks)
+    correct(out, "a.jpg", wavecut.read_labels(masks / "a.png"))
+    assert command("evaluate", out, masks) == command("evaluate", out / "labels", masks) == before
+    command(
+        "benchmark", data_set, "--methods", "", "--superpixels-from", out, "-o", tmp_path / "report"
+    )
+    assert table(tmp_path / "report/scores.csv")[0]["count"] == "20.0"
+    assert printed(command("evaluate", out, out))["count"] == 20
+    command(*batch, 30, "--overwrite")
+    assert printed(command("evaluate", out, out))["count"] == 30
+
+
+def test_only_checked_photos_count_whatever_is_scored(data_set, tmp_path):
+    images, masks, reviewed = data_set / "images", data_set / "masks", tmp_path / "reviewed"
+    command("segment", images, "-o", reviewed)
+    assert "has been checked" in command("evaluate", masks, reviewed, status=2)
+    correct(reviewed, "a.jpg", wavecut.read_labels(masks / "a.png"))
+    for ground_truth in (reviewed, reviewed / "labels"):
+        output = command("evaluate", masks, ground_truth)
+        assert "1 of 1 images" in output
+        assert printed(output)["covering"] == 1
+    tag(images / "a.jpg")
+    command("segment", images, "-o", tmp_path / "tagged")
+    assert "1 of 1 images" in command("evaluate", tmp_path / "tagged", reviewed)
+    shutil.copy(images / "=c.jpg", images / "a.jpg")
+    command("segment", images, "-o", tmp_path / "other")
+    assert "a.jpg does not count" in command("evaluate", tmp_path / "other", reviewed, status=2)
 
 
 def test_benchmark_writes_tables_and_one_page(data_set, tmp_path):

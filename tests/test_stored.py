@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import command
+from helpers import command, contents, tag
+from PIL import Image
 from skimage import data, draw
 
 import wavecut
@@ -43,6 +44,34 @@ def test_finished_photos_are_not_done_again(study):
     out = study / "out"
     assert "1 already done" in command("segment", study / "photos", "-o", out, "--regions", 6)
     assert rows_of(out, "cat.jpg") == rows_of(RELEASE / "out", "cat.jpg")
+
+
+def test_a_correction_follows_a_photo_that_was_tagged_before_the_upgrade(study):
+    tag(study / "photos/coffee.jpg")
+    output = command("segment", study / "photos", "-o", study / "out", "--regions", 6)
+    assert "1 kept as corrected" in output
+    assert "no longer applies" not in output
+    assert rows_of(study / "out", "coffee.jpg") == rows_of(RELEASE / "out", "coffee.jpg")
+    kept = (
+        list(contents(out / "corrections").values()) for out in (study / "out", RELEASE / "out")
+    )
+    assert next(kept) == next(kept)
+
+
+def test_a_correction_does_not_follow_another_picture_of_its_size(study):
+    path = study / "photos/coffee.jpg"
+    Image.fromarray(wavecut.read_image(path)).save(path, quality=80)
+    output = command(
+        "segment", study / "photos", "-o", study / "out", "--regions", 6, "--overwrite", status=1
+    )
+    assert "from another photo" in output
+
+
+def test_a_correction_is_not_scored_as_the_methods_result(study):
+    out = study / "out"
+    assert "only its correction is kept" in command("evaluate", out, out, status=2)
+    command("segment", study / "photos", "-o", out, "--regions", 6)
+    assert "count 6.0" in " ".join(command("evaluate", out, out).split())
 
 
 def test_a_reviewed_folder_is_ground_truth(study):

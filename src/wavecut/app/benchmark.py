@@ -11,14 +11,18 @@ import numpy as np
 
 import wavecut
 from wavecut.app.batch.outputs import preview
-from wavecut.app.batch.photos import Pairs, Photo, Source, find_photos, is_output
+from wavecut.app.batch.pairing import Pairs, Source
+from wavecut.app.batch.photos import Photo, find_photos, is_output
 from wavecut.app.scores import (
     THRESHOLDS,
+    Saved,
     Scored,
     Scores,
     Segmentations,
+    find_ground_truth,
     means,
-    read_result,
+    output_of,
+    saved_results,
     score,
     shape_of,
 )
@@ -106,11 +110,14 @@ def from_folder(entry: str, kind: Kind, photos: Sequence[Photo]) -> Method:
     name, _, where = entry.partition("=")
     folder = Path(where or name)
     name = name if where else folder.name
-    titles = [photo.title for photo in photos]
 
-    def paired(where: Path) -> dict[str, Path]:
-        pairs = Pairs(titles, where / "labels" if is_output(where) else where)
-        return {title: pairs[title].path for title in titles}
+    def paired(where: Path) -> dict[Photo, Saved]:
+        if not (root := output_of(where)):
+            pairs = Pairs(photos, where)
+            return {photo: Saved(pairs[photo].path) for photo in photos}
+        results = {each.title: saved for each, saved in saved_results(root).items()}
+        pairs = Pairs(photos, root, [(title, Source(root, title)) for title in results])
+        return {photo: results[str(pairs[photo].image)] for photo in photos}
 
     try:
         scales = {folder.name: paired(folder)}
@@ -123,15 +130,15 @@ def from_folder(entry: str, kind: Kind, photos: Sequence[Photo]) -> Method:
         scales = {path.name: paired(path) for path in subfolders}
 
     def run(photo: Photo, _: np.ndarray) -> tuple[Segmentations, list[float]]:
-        results = [read_result(paths[photo.title]) for paths in scales.values()]
+        results = [saved[photo].read() for saved in scales.values()]
         if len(results) == 1:
             return results[0], []
         if any(isinstance(result, wavecut.Hierarchy) for result in results):
             raise ValueError(f"{folder} has several folders of ucm2 files: give each its own name")
         return [labels for result in results if isinstance(result, list) for labels in result], []
 
-    first = next(iter(scales.values()))[titles[0]]
-    if holds_ucm(first):
+    first = next(iter(scales.values()))[photos[0]].path
+    if first and holds_ucm(first):
         return Method(name, "regions", THRESHOLDS.tolist(), run)
     held = len(run(photos[0], np.empty(0))[0])  # type: ignore[arg-type]
     return Method(name, kind, list(scales) if held == len(scales) else range(1, held + 1), run)
@@ -164,8 +171,8 @@ def find_data_set(root: Path, split: str | None, limit: int | None) -> dict[Phot
     if split is None and ground_truth.name == "groundTruth":
         split = next((name for name in ("test", "val") if (data / "images" / name).is_dir()), None)
     photos = find_photos([data / "images" / (split or "")])
-    pairs = Pairs([photo.title for photo in photos], ground_truth / (split or ""))
-    return {photo: pairs[photo.title] for photo in photos[:limit]}
+    found = find_ground_truth(photos, ground_truth / (split or ""))
+    return {photo: find() for photo, find in list(found.items())[:limit]}
 
 
 def run_trials(

@@ -1,6 +1,8 @@
 """Scoring one result at each of its scales, and summing up over images."""
 
+import contextlib
 import csv
+import logging
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -11,10 +13,11 @@ import numpy as np
 
 import wavecut
 from wavecut import metrics
-from wavecut.app.batch.corrections import photo_hash
-from wavecut.app.batch.folder import checked_labels, read_manifest
+from wavecut.app.batch import corrections
+from wavecut.app.batch.folder import own_labels, photo_of, read_manifest
 from wavecut.app.batch.outputs import plain_text, text_file
-from wavecut.app.batch.photos import Pairs, Source, digest_of, find_photos, is_output
+from wavecut.app.batch.pairing import Pairs, Source
+from wavecut.app.batch.photos import Photo, digest_of, find_photos, is_output
 from wavecut.io.ground_truth import LABEL_SUFFIXES
 from wavecut.io.matlab import holds_ucm
 
@@ -121,49 +124,101 @@ def read_result(path: Path) -> Segmentations:
     return list(labels) if labels.ndim == 3 and path.suffix.lower() == ".mat" else [labels]
 
 
-def scorers(out: Path, ground_truth: Path, boundaries: bool) -> dict[str, Callable[[], Scored]]:
-    """For each title in `out`, what scores it. Of a reviewed folder, the checked photos count."""
-    manifest = read_manifest(out, finished=True) if is_output(out) else None
-    entries = manifest["photos"] if manifest else []
-    if manifest:
-        results = {entry["image"]: out / entry["labels"] for entry in entries}
-    else:
-        suffixes = [suffix for suffix in LABEL_SUFFIXES if suffix != ".json"]
-        results = {file.title: file.path for file in find_photos([out], suffixes)}
-    pairs: Pairs | dict[str, Source]
-    if manifest and is_output(ground_truth):
-        checked = checked_labels(ground_truth)
-        digests = {entry["image"]: photo_hash(entry["sha256"]) for entry in entries}
-        pairs = {title: checked[digest] for title, digest in digests.items() if digest in checked}
-        results = {title: results[title] for title in pairs}
-        if not pairs:
+def output_of(where: Path) -> Path | None:
+    """The output folder that `where` is, or whose `labels/` it is."""
+    root = where.absolute().parent if where.absolute().name == "labels" else where
+    return where if is_output(where) else root if is_output(root) else None
+
+
+class Saved(NamedTuple):
+    """A program's result for one photo."""
+
+    path: Path | None  #: None where an output folder has only the correction
+    digest: str = ""  #: the photo's, if it is known
+
+    def read(self) -> Segmentations:
+        if self.path is None:
             raise ValueError(
-                f"no photo of {out} has been checked in {ground_truth}: run wavecut review"
+                "only its correction is kept: run its batch again, which adds the method's own result"
             )
-    else:
-        where = ground_truth / "labels" if is_output(ground_truth) else ground_truth
-        pairs = Pairs(list(results), where, [Path(entry["path"]) for entry in entries])
-    are_foods = manifest is not None and manifest["settings"]["function"] == "foods"
-
-    def score_one(title: str) -> Scored:
-        result = read_result(results[title])
-        truth = pairs[title].read(shape_of(result))
-        return score(title, result, truth, boundaries, are_foods)
-
-    return {title: partial(score_one, title) for title in results}
+        return read_result(self.path)
 
 
-def training_pairs(images: Path, masks: Path) -> dict[Path, Source]:
-    """Each photo's mask. Of an output folder, only the photos that a person has checked count."""
-    photos = find_photos([images])
-    if not is_output(masks):
-        pairs = Pairs([photo.title for photo in photos], masks, [photo.path for photo in photos])
-        return {photo.path: pairs[photo.title] for photo in photos}
-    checked = checked_labels(masks)
-    found = {photo.path: checked.pop(digest_of(photo.path), None) for photo in photos}
-    if not any(found.values()):
-        raise ValueError(f"no photo of {images} has been checked in {masks}: run wavecut review")
-    return {path: source for path, source in found.items() if source}
+def saved_results(where: Path) -> dict[Photo, Saved]:
+    """The method's own results in an output folder, or else any label files, each as its own photo."""
+    if root := output_of(where):
+        entries = read_manifest(root, finished=True)["photos"]
+        return {
+            photo_of(entry): Saved(own_labels(root, entry), entry["sha256"]) for entry in entries
+        }
+    suffixes = [suffix for suffix in LABEL_SUFFIXES if suffix != ".json"]
+    return {file: Saved(file.path) for file in find_photos([where], suffixes)}
+
+
+def find_ground_truth(
+    photos: Sequence[Photo],
+    where: Path,
+    digest: Callable[[Photo], str] = lambda photo: digest_of(photo.path),
+) -> dict[Photo, Callable[[], Source]]:
+    """The photos that count, each with a call that gives its ground truth or says why it has none.
+
+    Of a reviewed folder, only the checked photos count. They are known by their `digest` or their
+    pixels, and by name only where the digest is empty.
+    """
+    root = output_of(where)
+    entries = read_manifest(root, finished=True)["photos"] if root else []
+    if root is None or (root != where and not any(entry["correction"] for entry in entries)):
+        pairs = Pairs(photos, where)
+        return {photo: partial(pairs.__getitem__, photo) for photo in pairs.photos}
+    sources = [(entry["image"], Source(root / entry["labels"])) for entry in entries]
+    checked = {
+        corrections.photo_hash(entry["sha256"]): source
+        for entry, (_, source) in zip(entries, sources, strict=True)
+        if entry["correction"]
+    }
+    pairs, hashes = Pairs(photos, root, sources), {source: key for key, source in checked.items()}
+    notes = corrections.notes(root)
+
+    def has_checked_pixels(photo: Photo) -> bool:
+        with contextlib.suppress(ValueError, OSError):
+            note = notes.get(hashes[pairs[photo]])
+            if note and note.pixels == corrections.pixel_digest(wavecut.read_image(photo.path)):
+                return True
+        notice = f"{photo.title} does not count: it is not the photo that was checked in {root}"
+        logging.getLogger(__name__).warning(notice)
+        return False
+
+    found: dict[Photo, Callable[[], Source]] = {}
+    for photo in photos:
+        if source := checked.get(corrections.photo_hash(own := digest(photo))):
+            found[photo] = partial(Source, *source)
+        elif hashes.keys() & pairs.candidates(photo) and (not own or has_checked_pixels(photo)):
+            found[photo] = partial(pairs.__getitem__, photo)
+    if not found:
+        raise ValueError(f"none of the photos has been checked in {root}: run wavecut review first")
+    return found
+
+
+def scorers(out: Path, ground_truth: Path, boundaries: bool) -> dict[Photo, Callable[[], Scored]]:
+    """For each photo in `out` that counts, what scores it."""
+    results = saved_results(out)
+    sources = find_ground_truth(list(results), ground_truth, lambda photo: results[photo].digest)
+    are_foods = is_output(out) and read_manifest(out)["settings"]["function"] == "foods"
+
+    def score_one(photo: Photo) -> Scored:
+        result = results[photo].read()
+        truth = sources[photo]().read(shape_of(result))
+        return score(photo.title, result, truth, boundaries, are_foods)
+
+    return {photo: partial(score_one, photo) for photo in sources}
+
+
+def training_pairs(images: Path, masks: Path) -> dict[Photo, Source]:
+    """Each photo's mask. Copies of a photo that share one count once."""
+    found = find_ground_truth(find_photos([images]), masks)
+    return {
+        photo: source for source, photo in {find(): photo for photo, find in found.items()}.items()
+    }
 
 
 def summary(scored: list[Scored]) -> Scores:

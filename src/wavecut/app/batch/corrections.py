@@ -1,15 +1,19 @@
 """What a person has made of a photo's result, in `wavecut review`.
 
 A correction is pixels, so it outlasts any change to the superpixels. It is filed under the photo's
-hash, so it follows a photo that is renamed, and never lands on one that has changed.
+hash, so it follows a photo that is renamed, and never lands on one that has changed. A note of the
+photo's pixels lets it follow a file of which only the tags have changed.
 """
 
 import hashlib
 import json
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from wavecut.app.batch.photos import MARKER
 from wavecut.app.batch.settings import Result
 from wavecut.core.atomic import replacing
 from wavecut.core.runs import split_into_runs
@@ -17,6 +21,13 @@ from wavecut.io.formats import reading
 
 FORMAT = 1
 FOLDER = "corrections"
+
+
+class Note(NamedTuple):
+    """The photo that a correction was made on."""
+
+    title: str
+    pixels: str
 
 
 def photo_hash(digest: str) -> str:
@@ -50,6 +61,7 @@ def save(root: Path, digest: str, labels: np.ndarray, names: list[str]) -> None:
 
 def remove(root: Path, digest: str) -> None:
     _path(root, digest).unlink(missing_ok=True)
+    _note_path(root, digest).unlink(missing_ok=True)
 
 
 def load(root: Path, digest: str, shape: tuple[int, ...]) -> Result:
@@ -63,3 +75,55 @@ def load(root: Path, digest: str, shape: tuple[int, ...]) -> Result:
         labels = arrays["values"].repeat(arrays["lengths"]).reshape(shape)
         names = json.loads(arrays["names"].item())
         return Result(labels, [1.0] * len(names), names)
+
+
+def pixel_digest(image: np.ndarray) -> str:
+    digest = hashlib.sha256(f"{image.shape}{image.dtype}".encode())
+    digest.update(np.ascontiguousarray(image).data)
+    return digest.hexdigest()
+
+
+def _note_path(root: Path, digest: str) -> Path:
+    return root / MARKER / f"{photo_hash(digest)}.json"
+
+
+def write_note(root: Path, digest: str, title: str, image: np.ndarray) -> None:
+    if not (path := _note_path(root, digest)).exists():
+        with replacing(path, durable=True) as unfinished:
+            unfinished.write_text(json.dumps(Note(title, pixel_digest(image))))
+
+
+def notes(root: Path) -> dict[str, Note | None]:
+    """For each correction, by its photo's hash. Version 0.1.0 kept no notes."""
+    paths = {
+        path.stem: _note_path(root, path.stem) for path in sorted(root.glob(f"{FOLDER}/[!.]*.npz"))
+    }
+    return {
+        digest: Note(*json.loads(path.read_bytes())) if path.exists() else None
+        for digest, path in paths.items()
+    }
+
+
+def copy(root: Path, source: str, digest: str) -> None:
+    """File the correction of one photo under another's digest as well."""
+    with replacing(_path(root, digest), durable=True) as unfinished:
+        unfinished.write_bytes(_path(root, source).read_bytes())
+
+
+def tidy_unused(root: Path, used: set[str], titles: Mapping[str, str]) -> Iterator[str]:
+    """Name each correction that none of the `used` hashes has, unless it lives on as a copy."""
+    found = notes(root)
+    copies = {
+        (note.pixels, revision(root, each)) for each, note in found.items() if note and each in used
+    }
+    for digest, note in found.items():
+        if digest in used:
+            continue
+        if note and (note.pixels, revision(root, digest)) in copies:
+            remove(root, digest)
+            continue
+        title = note.title if note else titles.get(digest, "an earlier photo")
+        yield (
+            f"the correction of {title} no longer applies, since no photo here has its pixels: "
+            f"it is kept as {_path(root, digest)}"
+        )

@@ -5,15 +5,18 @@ was interrupted never counts.
 """
 
 import contextlib
+import errno
 import hashlib
 import itertools
 import json
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import filelock
+import numpy as np
 
 import wavecut
 from wavecut.app.batch import corrections, table
@@ -24,11 +27,15 @@ from wavecut.app.batch.outputs import (
     text_file,
     write_json,
 )
-from wavecut.app.batch.photos import MARKER, Photo, Source, is_output
+from wavecut.app.batch.photos import MARKER, Photo, is_output, real_path
 from wavecut.app.batch.settings import Keywords, Settings, from_manifest
-from wavecut.core.atomic import UNFINISHED, remove
+from wavecut.core.atomic import UNFINISHED, remove, replacing
 
 FORMAT = 1
+
+
+class LockedError(OSError):
+    """Another program keeps a table from being replaced. All else has been written."""
 
 
 class Item(TypedDict):
@@ -55,6 +62,7 @@ class Entry(TypedDict):
     labels: str
     others: list[str]
     columns: list[str]  #: of its rows in `regions.csv`
+    uncorrected: NotRequired[str]  #: the method's own labels, where `labels` has a correction
 
 
 class Manifest(TypedDict):
@@ -80,13 +88,14 @@ def read_manifest(root: Path, finished: bool = False) -> Manifest:
     return manifest
 
 
-def checked_labels(root: Path) -> dict[str, Source]:
-    """The labels of an output folder that a person has checked, by their photo's SHA-256."""
-    return {
-        corrections.photo_hash(entry["sha256"]): Source(root / entry["labels"])
-        for entry in read_manifest(root)["photos"]
-        if entry["correction"]
-    }
+def photo_of(entry: Entry) -> Photo:
+    return Photo(Path(entry["path"]), entry["image"], entry["name"])
+
+
+def own_labels(root: Path, entry: Entry) -> Path | None:
+    """The file of the method's own result for a photo, whatever a reviewer has made of it."""
+    name = entry.get("uncorrected", None if entry["correction"] else entry["labels"])
+    return root / name if name and (root / name).exists() else None
 
 
 class OutputFolder:
@@ -101,7 +110,8 @@ class OutputFolder:
         return self.root / MARKER / f"{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}.jsonl"
 
     def _files(self, entry: Entry) -> list[Path]:
-        return [self.root / name for name in (entry["labels"], *entry["others"])]
+        names = entry["labels"], *entry["others"], entry.get("uncorrected")
+        return [self.root / name for name in names if name]
 
     def entries(self) -> list[Entry]:
         """The photos that are done, by name."""
@@ -127,11 +137,16 @@ class OutputFolder:
             file.writelines(f"{json.dumps(line)}\n" for line in itertools.chain([entry], blocks))
 
     def save(self, photo: Photo, digest: str, revision: str, segmented: Segmented) -> None:
-        """Write a photo's files, remove those that it no longer has, and then record it."""
-        labels, *others = (
-            path.relative_to(self.root).as_posix()
-            for name, write in PHOTO_WRITERS.items()
-            for path in write(self.root / name / photo.name, segmented)
+        """Write a photo's files, remove those that it no longer has, and then record it.
+
+        With the `revision` of a correction, the method's own labels are first set aside.
+        """
+        old, uncorrected = self.entry(photo.name), None
+        if revision:
+            corrections.write_note(self.root, digest, photo.title, np.asanyarray(segmented.image))
+            uncorrected = old and self._set_aside(old)
+        labels, *others = self._write_files(
+            photo.name, segmented, keep=self._files(old) if old else []
         )
         result, columns = segmented.result, segmented.table
         areas, names = columns["area"].values, result.names or itertools.repeat("")
@@ -154,11 +169,43 @@ class OutputFolder:
             others=others,
             columns=list(columns),
         )
-        old = self.entry(photo.name)
+        if uncorrected:
+            entry["uncorrected"] = uncorrected
         for path in set(self._files(old) if old else ()) - set(self._files(entry)):
             remove(path)
         remove(self.record_path(photo.name).with_suffix(".coco"))
         self.record(entry, table.blocks(columns))
+
+    def _write_files(self, name: str, segmented: Segmented, keep: list[Path]) -> list[str]:
+        """If one cannot be written, the others are removed, but for those to `keep`."""
+        written: list[Path] = []
+        try:
+            for folder, write in PHOTO_WRITERS.items():
+                written.extend(write(self.root / folder / name, segmented))
+        except Exception:
+            for path in set(written) - set(keep):
+                remove(path)
+            raise
+        return [path.relative_to(self.root).as_posix() for path in written]
+
+    def _set_aside(self, entry: Entry) -> str | None:
+        """The entry's `uncorrected`. It is recorded at once, since the labels are about to change."""
+        if own_labels(self.root, entry) == self.root / entry["labels"]:
+            path = self.record_path(entry["name"]).with_suffix(Path(entry["labels"]).suffix)
+            copy = shutil.copytree if path.suffix == ".zarr" else shutil.copyfile
+            with replacing(path) as unfinished:
+                copy(self.root / entry["labels"], unfinished)
+            entry["uncorrected"] = path.relative_to(self.root).as_posix()
+            self.record(entry, self.blocks(entry))
+        return entry.get("uncorrected")
+
+    def forget_uncorrected(self, entry: Entry) -> None:
+        """Remove all that the method made of a photo, and keep what a reviewer made."""
+        if not (entry["correction"] and corrections.revision(self.root, entry["sha256"])):
+            self.forget(entry)
+        elif name := entry.pop("uncorrected", None):
+            remove(self.root / name)
+            self.record(entry, self.blocks(entry))
 
     def sweep(self) -> None:
         """Remove the unfinished files of processes that were killed."""
@@ -166,8 +213,12 @@ class OutputFolder:
         for unfinished in list(itertools.chain(*below, self.root.glob(UNFINISHED))):
             remove(unfinished)
 
-    def is_whole(self, entry: Entry) -> bool:
-        """Whether a photo's files are still there; a power cut may leave one empty."""
+    def is_current(self, entry: Entry, digest: str, revision: str) -> bool:
+        """Whether a photo's files are from these inputs, and all there; a power cut may empty one."""
+        if (entry["sha256"], entry["correction"]) != (digest, revision):
+            return False
+        if bool(revision) != ("uncorrected" in entry):
+            return False
         paths = self._files(entry)
         return all(path.is_dir() or (path.is_file() and path.stat().st_size) for path in paths)
 
@@ -180,18 +231,36 @@ class OutputFolder:
     def forget_renamed(self) -> None:
         """Remove the results of a photo that is gone, if the same photo has others now."""
         entries = self.entries()
-        present = {entry["sha256"] for entry in entries if Path(entry["path"]).exists()}
-        for entry in entries:
-            if entry["sha256"] in present and not Path(entry["path"]).exists():
+        pixels = {
+            digest: note.pixels for digest, note in corrections.notes(self.root).items() if note
+        }
+        # Neither its mask nor, if it has a correction, its tags make a photo another.
+        hashes = (corrections.photo_hash(entry["sha256"]) for entry in entries)
+        photos = [
+            (pixels.get(digest, digest), entry)
+            for digest, entry in zip(hashes, entries, strict=True)
+        ]
+        present = {photo for photo, entry in photos if Path(entry["path"]).exists()}
+        for photo, entry in photos:
+            if photo in present and not Path(entry["path"]).exists():
                 self.forget(entry)
 
-    def write_summaries(self) -> int:
-        """Write the tables and then the manifest, and return the number of photos in them."""
+    def write_summaries(self) -> None:
+        """Write the tables and then the manifest.
+
+        If a table is locked, a run stays unfinished, so that `--overwrite` will not start afresh.
+        """
         entries = self.entries()
+        locked: list[Path] = []
         for name, write in SUMMARY_WRITERS.items():
-            write(self.root / name, self, entries)
-        self.write_manifest(entries, complete=True)
-        return len(entries)
+            with _unless_locked(locked, self.root / name):
+                write(self.root / name, self, entries)
+        self.write_manifest(entries, complete=not locked or read_manifest(self.root)["complete"])
+        if locked:
+            raise LockedError(
+                f"the results are saved, but {locked[0]} is out of date, since it is open in "
+                "another program or read-only: close it, and run the same command again"
+            )
 
     def write_manifest(self, entries: Iterable[Entry], complete: bool) -> None:
         head = {
@@ -200,6 +269,17 @@ class OutputFolder:
             "settings": self.settings.for_manifest(),
         }
         write_json(self.root / "manifest.json", head | {"complete": complete}, photos=entries)
+
+
+@contextlib.contextmanager
+def _unless_locked(locked: list[Path], path: Path) -> Iterator[None]:
+    """Add `path` to `locked` if it cannot be changed. A share says that it is busy."""
+    try:
+        yield
+    except OSError as error:
+        if not (isinstance(error, PermissionError) or error.errno in (errno.EBUSY, errno.ETXTBSY)):
+            raise
+        locked.append(path)
 
 
 def _read_entry(path: Path) -> Entry | None:
@@ -217,19 +297,26 @@ def _read_entry(path: Path) -> Entry | None:
 
 @contextlib.contextmanager
 def claim_output(
-    folder: OutputFolder, photos: list[Photo], overwrite: bool, dry_run: Callable[[], None]
+    folder: OutputFolder,
+    photos: list[Photo],
+    overwrite: bool,
+    dry_run: Callable[[], None],
+    same_files: Callable[[], bool],
 ) -> Iterator[None]:
     """Claim a folder for one run, refusing whatever would lose a file or mix results.
 
     `dry_run` is called before results are overwritten, and raises if the run could not succeed.
+    `same_files` says whether masks and the like, given in another place, are those of the results.
     """
     _check_ownership(root := folder.root, photos)
     (root / MARKER).mkdir(parents=True, exist_ok=True)
     with _locked(root):
         entries = folder.entries()
-        conflict = _conflict(root, folder.settings) if entries else ""
+        conflict = _conflict(root, folder.settings, same_files) if entries else ""
         if conflict and not overwrite:
-            advice = "choose another output folder, or add --overwrite to replace them all"
+            advice = (
+                "choose another output folder, or add --overwrite to replace all but the corrected"
+            )
             raise ValueError(f"{root} holds results {conflict}: {advice}")
         # A run with --overwrite that was stopped goes on like any other.
         afresh = bool(entries) and overwrite and bool(conflict or read_manifest(root)["complete"])
@@ -237,10 +324,13 @@ def claim_output(
             dry_run()
         # The tables go first, so that they never describe results that have been replaced.
         for summary in SUMMARY_WRITERS:
-            (root / summary).unlink(missing_ok=True)
+            with _unless_locked([], root / summary):
+                (root / summary).unlink(missing_ok=True)
         for entry in entries:
-            if afresh or not (root / entry["labels"]).exists():
+            if not (root / entry["labels"]).exists():
                 folder.forget(entry)
+            elif afresh:
+                folder.forget_uncorrected(entry)
         folder.sweep()
         folder.write_manifest([], complete=False)
         yield
@@ -272,7 +362,7 @@ def _check_ownership(root: Path, photos: list[Photo]) -> None:
     advice = "choose another output folder"
     real, results = root.resolve(), [(root / name).resolve() for name in PHOTO_WRITERS]
     for photo in photos:
-        if real.is_relative_to(path := photo.path.resolve()):
+        if real.is_relative_to(path := real_path(photo.path)):
             raise ValueError(f"the output lies in {photo.path}: {advice}")
         if any(path.is_relative_to(folder) for folder in results):
             raise ValueError(f"{photo.path} lies where results would be written: {advice}")
@@ -282,7 +372,7 @@ def _check_ownership(root: Path, photos: list[Photo]) -> None:
                 raise ValueError(f"{root / name} exists, and wavecut did not make it: {advice}")
 
 
-def _conflict(root: Path, settings: Settings) -> str:
+def _conflict(root: Path, settings: Settings, same_files: Callable[[], bool]) -> str:
     """Why the folder's results cannot be added to; empty if they can."""
     if not (root / "manifest.json").exists():
         return "without the manifest that has their settings"
@@ -290,6 +380,16 @@ def _conflict(root: Path, settings: Settings) -> str:
     old = {"wavecut": manifest["wavecut"], **manifest["settings"]}
     new = {"wavecut": wavecut.__version__, **settings.for_manifest()}
     changed = [key for key in old | new if old.get(key, ...) != new.get(key, ...)]
+    # A project may move. A model is known by its digest, and a photo's mask is in the photo's.
+    if old.get("model_sha256") == new.get("model_sha256"):
+        changed = [key for key in changed if key != "model"]
+    moved = {
+        key: old[key]["files"]
+        for key in settings.files()
+        if key in changed and isinstance(old.get(key), dict)
+    }
+    if moved and (not any(Path(where).exists() for where in moved.values()) or same_files()):
+        changed = [key for key in changed if key not in moved]
     changes = [
         f"{key} was {old.get(key, 'not given')}, is {new.get(key, 'not given')}"
         for key in changed

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import errno
 import functools
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -14,12 +16,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 import wavecut
-from wavecut.app.batch import corrections
-from wavecut.app.batch.folder import OutputFolder, claim_output
+from wavecut.app.batch import corrections, table
+from wavecut.app.batch.corrections import photo_hash
+from wavecut.app.batch.folder import Entry, OutputFolder, claim_output, photo_of
 from wavecut.app.batch.large import open_large
 from wavecut.app.batch.outputs import Segmented
-from wavecut.app.batch.photos import Pairs, Photo, Source, digest_of
-from wavecut.app.batch.settings import Files, Segment, Settings
+from wavecut.app.batch.pairing import Pairs, Source
+from wavecut.app.batch.photos import Photo, digest_of, keep_names
+from wavecut.app.batch.settings import Segment, Settings
 from wavecut.core.checks import needs
 from wavecut.core.threads import parallel_map, thread_count
 from wavecut.io.images import transform_of
@@ -31,6 +35,15 @@ _CONNECT_SECONDS = 10
 #: A large raster keeps every worker of a cluster busy, and its table in this process.
 _one_raster = threading.Lock()
 _DRY_RUN_PHOTOS = 5
+#: These say that a photo's name will not do for its results; any other stops the run.
+_NAME_ERRORS = (
+    errno.EEXIST,
+    errno.EISDIR,
+    errno.ENOTDIR,
+    errno.ENAMETOOLONG,
+    errno.EINVAL,
+    errno.EILSEQ,
+)
 
 
 class Status(enum.Enum):
@@ -47,6 +60,15 @@ class Outcome(NamedTuple):
     problem: str = ""
 
 
+class _Job(NamedTuple):
+    """What all the photos of a run share."""
+
+    folder: OutputFolder
+    companions: dict[str, Pairs]  #: the files for keywords that take an array, such as `mask`
+    corrected: dict[str, str]  #: the hash of each photo with a correction, by that of its pixels
+    threads: int  #: for each photo
+
+
 def run_batch(
     photos: list[Photo],
     folder: OutputFolder,
@@ -60,91 +82,155 @@ def run_batch(
     workers = min(threads, len(photos))
     # PyTorch reads this when it is imported; each worker would otherwise take every core.
     os.environ.setdefault("OMP_NUM_THREADS", str(threads // workers))
-    titles, paths = [photo.title for photo in photos], [photo.path for photo in photos]
-    companions = {
-        keyword: Pairs(titles, Path(value.files), paths)
-        for keyword, value in folder.settings.given().items()
-        if isinstance(value, Files)
-    }
-    check = functools.partial(_dry_run, photos, folder.settings, companions)
-    with claim_output(folder, photos, overwrite, check):
-        # A photo keeps the name that it first got, however it is reached this time.
-        names = {entry["path"]: entry["name"] for entry in folder.entries()}
-        photos = [photo._replace(name=names.get(str(photo.path), photo.name)) for photo in photos]
-        work = functools.partial(_process, folder, companions, threads // workers)
+    companions = {name: Pairs(photos, where) for name, where in folder.settings.files().items()}
+    dry_run = functools.partial(_dry_run, photos, folder.settings, companions)
+    same_files = functools.partial(_same_files, photos, folder, companions)
+    with claim_output(folder, photos, overwrite, dry_run, same_files):
+        entries = folder.entries()
+        photos = keep_names(photos, list(map(photo_of, entries)))
+        notes = corrections.notes(folder.root)
+        corrected = {note.pixels: digest for digest, note in notes.items() if note}
+        job = _Job(folder, companions, corrected, threads // workers)
+        work: Callable[[Photo], Outcome] = functools.partial(_process, job)
         if client:
-            check_workers(client, [folder.root / "manifest.json", paths[0]])
-            work = functools.partial(_process_on, client, folder, companions)
-            workers = 2 * sum(
-                client.nthreads().values()
-            )  # So that each has its next photo at hand.
+            check_workers(client, [folder.root / "manifest.json", photos[0].path])
+            work = functools.partial(_process_on, client, job._replace(threads=1))
+            # Twice, so that each has its next photo at hand.
+            workers = 2 * sum(client.nthreads().values())
         for outcome in parallel_map(work, photos, workers):
             report(outcome)
         if client:
             folder.sweep()
         folder.forget_renamed()
-        return folder.write_summaries()
+        titles = {photo_hash(entry["sha256"]): entry["image"] for entry in entries}
+        hashes = [photo_hash(entry["sha256"]) for entry in folder.entries()]
+        for notice in corrections.tidy_unused(folder.root, set(hashes), titles):
+            logging.getLogger(__name__).warning(notice)
+        folder.write_summaries()
+        return len(hashes)
 
 
-def _process(
-    folder: OutputFolder,
-    companions: dict[str, Pairs],
-    threads: int,
-    photo: Photo,
-    client: Client | None = None,
-) -> Outcome:
-    """Bring a photo's results up to date. A fault of the photo is an outcome; of the disk, an error.
-
-    `companions` has the files for keywords that take an array, such as `mask`.
-    """
+def _process(job: _Job, photo: Photo, client: Client | None = None) -> Outcome:
+    """Bring a photo's results up to date. A fault of the photo is an outcome; of the disk, an error."""
+    folder, settings = job.folder, job.folder.settings
     old = folder.entry(photo.name)
     try:
-        sources = {keyword: pairs[photo.title] for keyword, pairs in companions.items()}
-        digest = "+".join(map(digest_of, [photo.path, *(each.path for each in sources.values())]))
+        sources, digest = _inputs(photo, job.companions)
     except (ValueError, OSError) as error:
         return _failure(photo, error)
     revision = corrections.revision(folder.root, digest)
-    changed = old is not None and old["sha256"] != digest
-    if old and not changed and old["correction"] == revision and folder.is_whole(old):
-        if old["path"] != str(photo.path):
+    if old and folder.is_current(old, digest, revision):
+        if photo_of(old) != photo:
             folder.record(
                 {**old, "path": str(photo.path), "image": photo.title}, folder.blocks(old)
             )
         return Outcome(photo, Status.CORRECTED if revision else Status.KEPT)
-    if old and changed:
-        if old["path"] != str(photo.path):
+    is_new = not old or photo_hash(old["sha256"]) != photo_hash(digest)
+    is_other = old and is_new and old["path"] != str(photo.path)
+    changed = old and old["sha256"] != digest
+    try:
+        image = _open(photo, settings, client, whole=bool(revision or (old and old["correction"])))
+        if is_new and not revision and isinstance(image, np.ndarray):
+            revision = _follow_pixels(job, digest, image, old)
+        if old and is_other and not (revision and revision == old["correction"]):
             problem = f"the results named {photo.name} are from another photo, {old['path']}"
-            advice = f"choose another output folder, or delete {old['labels']}"
-            return _failure(photo, ValueError(f"{problem}: {advice}"))
-        folder.forget(old)
-    try:
+            raise ValueError(f"{problem}: choose another output folder, or delete {old['labels']}")
+        # Under a correction too, the method's own result is made, since that is what is scored.
+        versions = {}
+        try:
+            versions[""] = _segment(photo, image, settings, sources, job.threads)
+        except ValueError:
+            if not revision:
+                raise
         if revision:
-            image = wavecut.read_image(photo.path, channel_axis=folder.settings.channel_axis)
             result = corrections.load(folder.root, digest, _shape_of(image))
-            segmented = Segmented(
-                photo.path, image, transform_of(photo.path), result, folder.settings
+            versions[revision] = Segmented(
+                photo.path, image, transform_of(photo.path), result, settings
             )
-        else:
-            segmented = _segment(photo, folder.settings, sources, threads, client)
     except (ValueError, TypeError, OSError, MemoryError) as error:
+        if old and changed and not is_other:
+            folder.forget(old)
         return _failure(photo, error)
     try:
-        folder.save(photo, digest, revision, segmented)
-    except (ValueError, MemoryError) as error:  # A large raster is read only as it is saved.
+        if old and changed:
+            folder.forget(old)
+        for stamp, segmented in versions.items():
+            folder.save(photo, digest, stamp, segmented)
+    except (ValueError, MemoryError, OSError) as error:  # A large raster is read as it is saved.
+        if isinstance(error, OSError) and error.errno not in _NAME_ERRORS:
+            raise
         return _failure(photo, error)
-    status = Status.REDONE if changed else Status.DONE
-    return Outcome(photo, Status.CORRECTED if revision else status)
+    return Outcome(
+        photo, Status.CORRECTED if revision else Status.REDONE if changed else Status.DONE
+    )
+
+
+def _inputs(photo: Photo, companions: dict[str, Pairs]) -> tuple[dict[str, Source], str]:
+    """The photo's files for keywords such as `mask`, and the digest of all that makes its result."""
+    sources = {keyword: pairs[photo] for keyword, pairs in companions.items()}
+    paths = photo.path, *(source.path for source in sources.values())
+    return sources, "+".join(map(digest_of, paths))
+
+
+def _same_files(photos: list[Photo], folder: OutputFolder, companions: dict[str, Pairs]) -> bool:
+    """Whether some of the photos have results, and each of those from the files that it has now."""
+    digests = {entry["sha256"] for entry in folder.entries()}
+    hashes, verdicts = set(map(photo_hash, digests)), set()
+    for photo in photos:
+        with contextlib.suppress(ValueError, OSError):  # It will fail alone.
+            if photo_hash(digest := _inputs(photo, companions)[1]) in hashes:
+                verdicts.add(digest in digests)
+    return verdicts == {True}
+
+
+def _follow_pixels(job: _Job, digest: str, image: np.ndarray, old: Entry | None) -> str:
+    """Give a file the correction of another with the same pixels, and return its revision."""
+    root = job.folder.root
+    source = job.corrected.get(corrections.pixel_digest(image)) if job.corrected else None
+    # Version 0.1.0 kept no digest of the pixels, but its table has each region's means.
+    is_unnoted = old and photo_hash(old["sha256"]) not in job.corrected.values()
+    if not source and old and is_unnoted and _has_same_means(job.folder, old, image):
+        corrections.write_note(root, source := old["sha256"], old["image"], image)
+    if source:
+        corrections.copy(root, source, digest)
+    return corrections.revision(root, digest)
+
+
+def _has_same_means(folder: OutputFolder, entry: Entry, image: np.ndarray) -> bool:
+    """Whether an image gives the rows that an entry's correction gave."""
+    shape, revision = _shape_of(image), corrections.revision(folder.root, entry["sha256"])
+    if not (
+        revision
+        and revision == entry["correction"]
+        and entry["regions"]
+        and list(shape) == entry["shape"]
+    ):
+        return False
+    labels = np.asarray(corrections.load(folder.root, entry["sha256"], shape).labels)
+    means = [
+        [cells for block in blocks for name, cells in block.items() if name.startswith("mean_")]
+        for blocks in (
+            folder.blocks(entry),
+            table.blocks(table.measure(image, labels, shape, None)),
+        )
+    ]
+    return means[0] == means[1]
+
+
+def _open(
+    photo: Photo, settings: Settings, client: Client | None = None, whole: bool = False
+) -> np.ndarray | wavecut.LargeImage:
+    large = None if whole else open_large(photo.path, settings, client)
+    return large or wavecut.read_image(photo.path, channel_axis=settings.channel_axis)
 
 
 def _segment(
     photo: Photo,
+    image: np.ndarray | wavecut.LargeImage,
     settings: Settings,
     sources: dict[str, Source],
     threads: int,
-    client: Client | None = None,
 ) -> Segmented:
-    large = open_large(photo.path, settings, client)
-    image = large or wavecut.read_image(photo.path, channel_axis=settings.channel_axis)
     keywords = settings.given() | {"channel_axis": len(image.shape) - 1}
     for keyword, source in sources.items():
         if keyword in ("texture", "edges"):
@@ -167,8 +253,8 @@ def _dry_run(photos: list[Photo], settings: Settings, companions: dict[str, Pair
     """Raise the last failure unless the settings work on one of the first few photos."""
     for photo in photos[:_DRY_RUN_PHOTOS]:
         try:
-            sources = {keyword: pairs[photo.title] for keyword, pairs in companions.items()}
-            _segment(photo, settings, sources, 1)
+            sources = {keyword: pairs[photo] for keyword, pairs in companions.items()}
+            _segment(photo, _open(photo, settings), settings, sources, 1)
             return
         except (ValueError, TypeError, OSError) as error:
             problem = _failure(photo, error).problem
@@ -218,17 +304,15 @@ def check_workers(client: Client, paths: list[Path]) -> None:
             raise OSError(f"the worker {worker} cannot see {missing[0]}: all must share its disk")
 
 
-def _process_on(
-    client: Client, folder: OutputFolder, companions: dict[str, Pairs], photo: Photo
-) -> Outcome:
+def _process_on(client: Client, job: _Job, photo: Photo) -> Outcome:
     """Process a photo on one worker of a cluster, or a large raster on all."""
     from distributed import KilledWorker
 
-    if open_large(photo.path, folder.settings):
+    if open_large(photo.path, job.folder.settings):
         with _one_raster:
-            return _process(folder, companions, 1, photo, client)
-    own = {keyword: pairs.only(photo.title) for keyword, pairs in companions.items()}
+            return _process(job, photo, client)
+    own = {keyword: pairs.only(photo) for keyword, pairs in job.companions.items()}
     try:
-        return client.submit(_process, folder, own, 1, photo, pure=False).result()
+        return client.submit(_process, job._replace(companions=own), photo, pure=False).result()
     except KilledWorker:
         return Outcome(photo, Status.FAILED, f"{photo.path}: each worker that tried it died")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import dataclasses
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import wavecut
@@ -52,6 +53,11 @@ class Settings(abc.ABC):
     def for_manifest(self) -> Keywords:
         values = dataclasses.asdict(self)
         return {"function": self.function} | {name: values[name] for name in self.given()}
+
+    def files(self) -> dict[str, Path]:
+        """The keywords that are `Files`, in the order that they have in a photo's digest."""
+        given = ((name, vars(self).get(name)) for name in ("texture", "labels", "mask", "edges"))
+        return {name: Path(value.files) for name, value in given if isinstance(value, Files)}
 
     @abc.abstractmethod
     def apply(self, image: ArrayLike, keywords: Keywords, threads: int) -> Result:

@@ -28,6 +28,8 @@ from wavecut.app.batch.settings import (
 )
 from wavecut.app.cli.console import plain_errors, progress_bar, say
 
+_KINDS_SHOWN = 5
+
 Count = Annotated[
     int | None, Option("--segments", "-n", min=1, help="How many superpixels.  [default: 400]")
 ]
@@ -51,7 +53,7 @@ class Batch:
     ] = None
     coco: Annotated[bool, Option("--coco", help="Write coco.json too.")] = False
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace all the results that OUT holds.")
+        bool, Option("--overwrite", help="Replace all uncorrected results in OUT.")
     ] = False
     threads: Annotated[
         int | None, Option(min=1, help="Use at most this many.  [default: every core]")
@@ -67,7 +69,8 @@ class Batch:
             from wavecut.app.batch.photos import find_photos
             from wavecut.app.batch.run import Outcome, Status, connect, run_batch
 
-            photos = find_photos(self.photos)
+            passed_over: list[Path] = []
+            photos = find_photos(self.photos, pass_over=passed_over.append)
             settings = dataclasses.replace(settings, mask=_files(self.mask))
             folder = OutputFolder(self.out.absolute(), settings, wavecut.__version__, self.coco)
             counts: Counter[Status] = Counter()
@@ -86,6 +89,10 @@ class Batch:
         parts = [f"{counts[status]} {status.value}" for status in Status if counts[status]]
         if (others := held - len(photos) + counts[Status.FAILED]) > 0:
             parts.append(f"{others} from earlier runs kept")
+        if passed_over:
+            kinds = sorted({path.suffix.lower() or path.name for path in passed_over})
+            shown = ", ".join(kinds[:_KINDS_SHOWN]) + "..." * (len(kinds) > _KINDS_SHOWN)
+            parts.append(f"{len(set(passed_over))} passed over as not images ({shown})")
         say(f"{', '.join(parts)}; results are in {self.out}")
         if counts[Status.FAILED]:
             raise typer.Exit(1)

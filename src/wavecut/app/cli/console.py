@@ -20,8 +20,16 @@ def say(message: str) -> None:
 
 
 class _Notices(logging.Handler):
+    """Says each thing once, though the library may log it for every file."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            say(message)
 
 
 @contextlib.contextmanager

@@ -14,6 +14,8 @@ from wavecut.app.cli.console import plain_errors, progress_bar, say
 if TYPE_CHECKING:
     import numpy as np
 
+    from wavecut.app.batch.photos import Photo
+
 Boundaries = Annotated[
     bool, Option("--boundaries", help="Add the BSDS boundary score, which is slow.")
 ]
@@ -46,11 +48,11 @@ def evaluate(
             raise ValueError(f"the scores go in a .csv file of their own, not in {csv}")
         results = scores.scorers(out, ground_truth, boundaries)
 
-        def score(title: str) -> scores.Scored | None:
+        def score(photo: "Photo") -> scores.Scored | None:
             try:
-                return results[title]()
+                return results[photo]()
             except (ValueError, OSError) as error:
-                say(f"not scored: {title}: {error}")
+                say(f"not scored: {photo.title}: {error}")
                 return None
             finally:
                 advance()
@@ -131,8 +133,7 @@ def train(
 ) -> None:
     """Fit the model of foods to your own masks. Needs the deep extra."""
     with plain_errors():
-        from wavecut.app.batch.photos import is_output
-        from wavecut.app.scores import training_pairs
+        from wavecut.app.scores import output_of, training_pairs
 
         if out.exists() and not overwrite:
             raise ValueError(f"{out} exists: choose another name, or add --overwrite")
@@ -142,8 +143,8 @@ def train(
         with progress_bar("train", len(pairs)) as advance:
 
             def photos() -> Iterator["np.ndarray"]:
-                for path in pairs:
-                    image = wavecut.read_image(path)
+                for photo in pairs:
+                    image = wavecut.read_image(photo.path)
                     shapes.append(image.shape[:2])
                     yield image
                     advance()
@@ -161,7 +162,7 @@ def train(
             model = wavecut.train(photos(), ground_truth(), start=start)
         model.save(out)
     print(f"held-out object F: {model.before:.3f} before, {model.after:.3f} after")
-    if is_output(masks):
+    if output_of(masks):
         say("the first score is inflated where these masks are the starting model's own results")
     elif model.after is not None and model.before is not None and model.after < model.before:
         say(

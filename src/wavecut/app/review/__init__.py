@@ -51,8 +51,8 @@ def create_app(session: Session) -> flask.Flask:
         if not isinstance(edit, dict):
             flask.abort(400)
         token, checked = edit.get("token", ""), edit.get("checked") is not False
-        session.save(index, token, edit.get("owners"), edit.get("names"), checked)
-        return {}
+        notice = session.save(index, token, edit.get("owners"), edit.get("names"), checked)
+        return {"notice": notice}
 
     stale = "another tab has opened this photo, or the server was restarted: reload the page"
     app.register_error_handler(StaleEditorError, lambda _: ({"error": stale}, 409))

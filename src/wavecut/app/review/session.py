@@ -1,6 +1,7 @@
 """The state behind the page: an output folder's photos, and the few that are open."""
 
 import contextlib
+import logging
 import threading
 import uuid
 from pathlib import Path
@@ -9,9 +10,9 @@ import numpy as np
 
 import wavecut
 from wavecut.app.batch import corrections
-from wavecut.app.batch.folder import Entry, OutputFolder
+from wavecut.app.batch.folder import Entry, LockedError, OutputFolder, photo_of
 from wavecut.app.batch.outputs import Segmented
-from wavecut.app.batch.photos import Photo, digest_of
+from wavecut.app.batch.photos import digest_of
 from wavecut.app.batch.settings import Result
 from wavecut.app.review.editor import Editor
 from wavecut.io.images import transform_of
@@ -51,7 +52,7 @@ class Session:
                 with contextlib.suppress(ValueError):  # Opening the photo will say why.
                     result = corrections.load(folder.root, entry["sha256"], tuple(entry["shape"]))
                     self._publish(entry, self._read(entry), result)
-        self._folder.write_summaries()
+        self._write_summaries()
 
     def photos(self) -> list[dict[str, object]]:
         """Those that are not checked come first, the least confident first."""
@@ -80,10 +81,11 @@ class Session:
         confidence = {} if checked else dict(enumerate(_confidences(entry), 1))
         return {"token": token, "checked": checked, "confidence": confidence, **editor.for_page()}
 
-    def save(self, index: int, token: str, owners: object, names: object, checked: bool) -> None:
+    def save(self, index: int, token: str, owners: object, names: object, checked: bool) -> str:
         """The correction is safe first; the other files follow from it, for each copy of the photo.
 
         If not `checked`, all edits were undone, and the photo goes back to how it was opened.
+        The result is a notice for the reviewer, if there is any.
         """
         with self._lock:
             if token != self._editors.get(index, (None,))[0]:
@@ -98,7 +100,15 @@ class Session:
                 result = Result(editor.original(), _confidences(opened))
             for copy in self._copies(index):
                 self._publish(self._entry(copy), editor.image, result)
+            return self._write_summaries()
+
+    def _write_summaries(self) -> str:
+        try:
             self._folder.write_summaries()
+        except LockedError as error:
+            logging.getLogger(__name__).warning(error)
+            return str(error)
+        return ""
 
     def _copies(self, index: int) -> list[int]:
         return [
@@ -122,6 +132,8 @@ class Session:
         return wavecut.read_image(path, channel_axis=self._folder.settings.channel_axis)
 
     def _publish(self, entry: Entry, image: np.ndarray, result: Result) -> None:
-        photo = Photo(path := Path(entry["path"]), entry["image"], entry["name"])
-        segmented = Segmented(path, image, transform_of(path), result, self._folder.settings)
+        photo = photo_of(entry)
+        segmented = Segmented(
+            photo.path, image, transform_of(photo.path), result, self._folder.settings
+        )
         self._folder.save(photo, entry["sha256"], self._revision(entry), segmented)

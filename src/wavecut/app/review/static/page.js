@@ -47,12 +47,12 @@ function save() {
     const checked = edited.checked || edited.past.length > 0;
     if (turn !== saves) return;
     const headers = { "Content-Type": "application/json" };
-    await call(`/photos/${photos[edited.index].id}`, { method: "PUT", headers, body: JSON.stringify({ token, owners, names, checked }) });
+    const { notice } = await call(`/photos/${photos[edited.index].id}`, { method: "PUT", headers, body: JSON.stringify({ token, owners, names, checked }) });
     if (turn !== saves) return; // A later save is waiting.
     unsaved = null;
     photos[edited.index].checked = checked;
     showPhoto(edited.index);
-    status("Saved");
+    status(notice || "Saved", Boolean(notice));
   }).catch((error) => status(`Not saved: ${error.message}`, true));
 }
 
