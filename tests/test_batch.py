@@ -150,9 +150,8 @@ def test_bands_volumes_and_georeferencing(tmp_path):
     assert "--volume" in command("superpixels", folder, "-o", tmp_path / "refused", status=1)
     command("superpixels", folder, "--volume", "-n", 2, "-o", out := tmp_path / "out")
     with tifffile.TiffFile(out / "labels/map.tif") as tiff:
-        assert [tiff.pages[0].tags[code].value for code in (33550, 34735)] == [
-            tag[3] for tag in place
-        ]
+        keys = tiff.geotiff_metadata
+    assert (keys["ModelPixelScale"], keys["ProjectedCSTypeGeoKey"]) == ([5, 5, 0], 32618)
     assert wavecut.read_labels(out / "labels/scan.tif").shape == (18, 20, 22)
     assert [(bool(row["min_z"]), bool(row["mean_5"])) for row in rows_of(out)[::2]] == [
         (False, True),

@@ -1,4 +1,5 @@
 import io
+import itertools
 import struct
 import zlib
 
@@ -38,10 +39,10 @@ def test_real_files(data):
         *data.glob("formats/pngsuite/*.png"),
         *data.glob("science/*.tif"),
     ):
-        image = wavecut.read_image(path)
-        assert_partition(
-            wavecut.superpixels(image), mask=~np.atleast_3d(np.ma.getmaskarray(image))[..., 0]
-        )
+        image = wavecut.read_image(path, channel_axis=None)
+        shown = ~np.atleast_3d(np.ma.getmaskarray(image)).any(axis=-1)
+        if shown.any():
+            assert_partition(wavecut.superpixels(image, mask=shown), mask=shown)
     assert wavecut.read_image(data / "science/aerial_rgbn_uint8_lzw.tif").shape[-1] == 4
     assert wavecut.read_image(data / "science/satellite_uint16_nodata.tif").mask[0, 0].all()
     assert_partition(
@@ -149,13 +150,19 @@ def test_the_size_limit_is_ours_and_needs_only_the_header(tmp_path):
         wavecut.read_image(path)
 
 
-def test_only_8_bit_windows_are_converted_by_a_profile(tmp_path, photo):
+def test_a_profile_converts_windows_as_it_does_the_whole(tmp_path, photo):
     """The profile is sRGB's with its red and blue primaries exchanged."""
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     profile = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
-    deep = photo * np.uint16(257)
-    for values, expected in ((photo, photo[..., ::-1]), (deep, deep)):
-        path = tmp_path / f"{values.dtype}.tif"
-        tifffile.imwrite(path, values, tile=(64, 64), iccprofile=profile)
-        window = wavecut.open_image(path).read(slice(10, 90), slice(20, 150))
-        assert np.abs(window.astype(int) - expected[10:90, 20:150]).max() <= 1
+    sensor = photo * np.uint16(16)
+    sensor[:100, :160] = 0
+    deep = sensor * np.uint16(16)
+    cases = (photo, photo[..., ::-1]), (deep, deep[..., ::-1] >> 8), (sensor, sensor)
+    for (values, expected), nodata in itertools.product(cases, ([], [(42113, "s", 0, "65535")])):
+        path = tmp_path / "a.tif"
+        tifffile.imwrite(path, values, tile=(64, 64), iccprofile=profile, extratags=nodata)
+        image, whole = wavecut.open_image(path), wavecut.read_image(path)
+        assert np.abs(whole.astype(int) - expected).max() <= 1
+        assert image.dtype == whole.dtype
+        for window in (np.s_[10:90, 20:150], np.s_[50:, 100:]):
+            assert np.array_equal(image.read(*window), whole[window])

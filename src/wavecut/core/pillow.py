@@ -3,6 +3,8 @@
 import functools
 import io
 import struct
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms
@@ -17,7 +19,11 @@ _TURNS = {
     7: (True, -1, -1),
     8: (True, -1, 1),
 }
+#: 16-bit colour that stays below this is sensor data of up to 14 bits, which no profile describes.
+_SENSOR_RANGE = 2**14
 _DEEP_GREYS = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
+
+Length = TypeVar("Length", int, float)
 
 
 def to_array(image: Image.Image) -> np.ndarray:
@@ -52,12 +58,19 @@ def upright(values: np.ndarray, orientation: int) -> np.ndarray:
     return (values.swapaxes(0, 1) if swap else values)[::down, ::across]
 
 
-def masked(values: np.ndarray, hidden: np.ndarray | None) -> np.ndarray:
-    """A masked array if any pixel is `hidden`, and otherwise `values` themselves."""
+def upright_shape(lengths: tuple[Length, ...], orientation: int) -> tuple[Length, ...]:
+    """A height and a width, as they are after `upright`."""
+    return lengths[::-1] if _TURNS.get(orientation, (False,))[0] else lengths
+
+
+def masked(values: np.ndarray, hidden: np.ndarray | np.bool | None) -> np.ndarray:
+    """`values` themselves, unless any is `hidden`. That may have a flag for all bands of a pixel."""
     if hidden is None or not hidden.any():
         return values
-    mask = hidden.reshape(hidden.shape + (1,) * (values.ndim - hidden.ndim))
-    return np.ma.MaskedArray(values, np.broadcast_to(mask, values.shape).copy())
+    if hidden.shape != values.shape:
+        flags = hidden.reshape(hidden.shape + (1,) * (values.ndim - hidden.ndim))
+        hidden = flags.repeat(values.shape[-1], axis=-1)
+    return np.ma.MaskedArray(values, hidden)
 
 
 def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
@@ -70,12 +83,17 @@ def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
+def needs_conversion(
+    profile: bytes | None, dtype: np.dtype, sample: Callable[[], np.ndarray]
+) -> bool:
+    """Whether RGB of this type is for `deep_to_srgb`. Of 16 bits, a `sample` is looked at."""
+    if not profile or dtype not in (np.uint8, np.uint16) or _transform(profile, "RGB") is None:
+        return False
+    return dtype == np.uint8 or sample().max() >= _SENSOR_RANGE
+
+
 def deep_to_srgb(values: np.ndarray, profile: bytes | None) -> np.ndarray:
-    """8- or 16-bit RGB in sRGB. Sensor data, which leaves the top bits unused, stays as it is."""
-    if not profile or values.shape[2:] != (3,) or values.dtype not in (np.uint8, np.uint16):
-        return values
-    if _transform(profile, "RGB") is None or (values.dtype == np.uint16 and values.max() < 2**14):
-        return values
+    """8-bit sRGB from an image in 8- or 16-bit RGB."""
     high_bytes = (values >> 8 * (values.itemsize - 1)).astype(np.uint8)
     return np.asarray(to_srgb(Image.fromarray(high_bytes), profile))
 

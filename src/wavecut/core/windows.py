@@ -14,8 +14,10 @@ from wavecut.core.description import Described
 from wavecut.core.runs import Runs
 
 #: Windows overlap, so this many bytes of an image's chunks stay decoded.
-CACHED_BYTES = 2**28
-_LARGEST_CHUNK = 2**30
+_CACHED_BYTES = 2**28
+#: Decoding this much takes some ten times as long as opening the file for it.
+_CHUNK_BYTES = 2**21
+_LARGEST_BLOCK = 2**30
 
 
 class Window(NamedTuple):
@@ -136,34 +138,45 @@ def assemble(window: Window, parts: Iterable[tuple[Window, Any]]) -> np.ndarray:
 
 
 class Chunks:
-    """`decode(row, column)` gives a chunk of `shape`, bands last; less or more at the image's edge."""
+    """The windows of an image, put together from chunks that stay decoded for a while.
+
+    `decode(window)` gives values with their bands last. `blocks` is the shape of the file's own
+    tiles or strips, of which a chunk holds a whole number.
+    """
 
     def __init__(
         self,
-        decode: Callable[[int, int], np.ndarray],
+        decode: Callable[[Window], np.ndarray],
         shape: tuple[int, ...],
+        blocks: tuple[int, ...],
         dtype: np.dtype,
-        cached_bytes: int = CACHED_BYTES,
     ) -> None:
-        size, self._steps = math.prod(shape) * dtype.itemsize, shape[:2]
-        if size > _LARGEST_CHUNK:
+        depth = shape[2] * dtype.itemsize
+        if math.prod(map(min, blocks, shape)) * depth > _LARGEST_BLOCK:
             raise ValueError("it is stored in pieces of over a gigabyte: save it in smaller tiles")
-        self._decode = functools.lru_cache(max(cached_bytes // size, 1))(decode)
+        pixels = _CHUNK_BYTES / depth
+        across = min(blocks[1] * max(round(math.sqrt(pixels) / blocks[1]), 1), shape[1])
+        down = min(blocks[0] * max(round(pixels / across / blocks[0]), 1), shape[0])
+        self._whole, self._steps = Window.of(shape), (down, across)
+        self._decode = functools.lru_cache(max(_CACHED_BYTES // (down * across * depth), 1))(decode)
 
     def read(self, window: Window) -> np.ndarray:
-        down, across = self._steps
-        rows, columns = (
-            range(span[0] // step, span[-1] // step + 1)
+        spans = (
+            [range(start, start + step) for start in range(span[0] // step * step, span.stop, step)]
             for span, step in zip(window, self._steps, strict=True)
         )
-        chunks = (
-            (
-                Window(range(y * down, (y + 1) * down), range(x * across, (x + 1) * across)),
-                self._decode(y, x),
-            )
-            for y, x in itertools.product(rows, columns)
-        )
-        return assemble(window, chunks)
+        masks = []
+
+        def parts() -> Iterator[tuple[Window, np.ndarray]]:
+            for rows, columns in itertools.product(*spans):
+                chunk = self._decode(place := Window(rows, columns) & self._whole)
+                if np.ma.isMaskedArray(chunk):
+                    masks.append((place, np.ma.getmaskarray(chunk)))
+                yield place, np.ma.getdata(chunk)
+
+        values = assemble(window, parts())
+        hidden = assemble(window, masks) if masks else None
+        return np.ma.MaskedArray(values, hidden) if hidden is not None and hidden.any() else values
 
 
 class LargeImage(Described):
@@ -178,6 +191,8 @@ class LargeImage(Described):
         Of the file's own tiles or strips.
     maskable : bool
         Whether the file declares alpha, a mask or nodata.
+    description : Description
+        What the file says besides its values.
     client : distributed.Client or None
         Whose workers do the work on it.
 

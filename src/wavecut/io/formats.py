@@ -1,21 +1,34 @@
-"""Which files are images, and opening them."""
+"""Which files are images, of what format, and which other files belong to them."""
 
 import contextlib
-import functools
+import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
-
-from PIL import Image, ImageFile
-
-from wavecut.core.checks import check_size
 
 TIFF_SUFFIXES = (".tif", ".tiff")
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
 SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".heic", ".heif", ".avif", ".bmp"),
-    *(*TIFF_SUFFIXES, ".npy", ".zarr"),
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".bmp", ".gif"),
+    *(".heic", ".heif", ".hif", ".avif", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm"),
+    *(*TIFF_SUFFIXES, ".btf", ".tf8", ".gtiff", ".svs", ".lsm", ".stk"),
+    *(".jp2", ".j2k", ".j2c", ".jpf", ".jpx", ".vrt", *NIFTI_SUFFIXES, ".npy", ".zarr"),
 )
-_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "PPM")
+#: Formats go by the names of GDAL's drivers, and are known by content, as files are often misnamed.
+_SIGNATURES = {
+    "GTiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    "JP2OpenJPEG": (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"),
+    "JPEG": (b"\xff\xd8\xff",),
+    "PNG": (b"\x89PNG",),
+    "GIF": (b"GIF87a", b"GIF89a"),
+}
+#: These are so short that raw numbers may begin with them.
+_SHORT_SIGNATURES = {"BMP": b"BM", "WEBP": b"RIFF"}
+PHOTO_DRIVERS = ("JPEG", "PNG", "GIF", *_SHORT_SIGNATURES)
+RASTER_DRIVERS = ("GTiff", "JP2OpenJPEG", "VRT", "ENVI")
+_ENVI_SUFFIXES = ("", ".dat", ".img", ".bsq", ".bil", ".bip", ".raw", ".bin", ".envi", ".hyspex")
+#: GDAL looks for the first of these after a file's name, and for the second after its stem.
+_AFTER_NAME = (".aux.xml", ".aux", ".msk", ".ovr")
+_AFTER_STEM = (".wld", ".tab", ".aux", ".rpb", "_rpc.txt")
 
 
 def is_zarr(path: Path) -> bool:
@@ -24,38 +37,85 @@ def is_zarr(path: Path) -> bool:
     )
 
 
-def is_tiff(path: Path) -> bool:
-    """By its content, since files are often misnamed."""
+def format_of(path: Path) -> str:
+    """GDAL's driver, "Zarr", "NumPy" or "NIfTI"; or "" for whatever only Pillow may know."""
     if is_zarr(path):
-        return False
+        return "Zarr"
     with path.open("rb") as file:
-        return file.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+        start = file.read(1024)
+    if path.suffix.lower() == ".npy":
+        return "NumPy"
+    if path.name.lower().endswith(NIFTI_SUFFIXES):
+        return "NIfTI"
+    for name, signatures in _SIGNATURES.items():
+        if start.startswith(signatures):
+            return name
+    if b"<VRTDataset" in start:
+        return "VRT"
+    if _envi_header(path):
+        return "ENVI"
+    return next((name for name, mark in _SHORT_SIGNATURES.items() if start.startswith(mark)), "")
 
 
-@functools.cache
-def _load_every_plugin() -> None:
-    import pillow_heif
-
-    Image.init()
-    pillow_heif.register_heif_opener()
-
-
-def open_picture(file: BinaryIO) -> ImageFile.ImageFile:
-    """As `Image.open`, under our size limit: Pillow's own is global, and refuses 200 megapixels."""
-    start = file.read(16)
-    Image.preinit()
-    for name in _FORMATS:
-        if name not in Image.OPEN:
-            _load_every_plugin()
-        factory, accepts = Image.OPEN.get(name, (None, None))
-        if factory and accepts and accepts(start) is True:
-            file.seek(0)
-            image = factory(file, "")
-            check_size(image.size)
-            return image
-    raise ValueError(
-        "it is empty" if not start else "it is not a JPEG, PNG, WebP, HEIC, BMP or TIFF image"
+def _existing(path: Path, bases: tuple[str, ...], endings: tuple[str, ...]) -> list[Path]:
+    names = (
+        base + each for base in bases for ending in endings for each in (ending, ending.upper())
     )
+    found = (path.parent / name for name in dict.fromkeys(names))
+    # Unlike `Path.is_file`, this takes a name that has grown too long for one that is absent.
+    return [each for each in found if each != path and os.path.isfile(each)]  # noqa: PTH113
+
+
+def _envi_header(path: Path) -> Path | None:
+    if path.suffix.lower() in _ENVI_SUFFIXES:
+        for header in _existing(path, (path.name, path.stem), (".hdr",)):
+            with header.open("rb") as file:
+                if file.read(4) == b"ENVI":
+                    return header
+    return None
+
+
+def data_file(path: Path) -> Path:
+    """The file itself, or the data of an ENVI header, by which people often name it."""
+    is_header = path.suffix.lower() == ".hdr"
+    return next(iter(_existing(path, (path.stem,), _ENVI_SUFFIXES) if is_header else ()), path)
+
+
+def side_cars(path: Path) -> list[Path]:
+    """The files beside an image from which GDAL takes its place, nodata, mask or overviews."""
+    ending = path.suffix.lower()
+    world_files = (f".{ending[1]}{ending[-1]}w", f"{ending}w") if ending else ()
+    return [
+        *_existing(path, (path.name,), _AFTER_NAME),
+        *_existing(path, (path.stem,), (*world_files, *_AFTER_STEM)),
+        *filter(None, [_envi_header(path)]),
+    ]
+
+
+def is_side_car(path: Path) -> bool:
+    """By its name."""
+    world_files = (".tfw", ".tifw", ".tiffw", ".jgw", ".jpgw", ".pgw", ".pngw", ".j2w", ".bpw")
+    return path.name.lower().endswith((*_AFTER_NAME, *_AFTER_STEM, *world_files, ".hdr", ".prj"))
+
+
+def is_image(path: Path) -> bool:
+    """By its name, or by the ENVI header beside it."""
+    return path.name.lower().endswith(SUFFIXES) or bool(_envi_header(path) and path.is_file())
+
+
+def is_photo(path: Path) -> bool:
+    """Whether Pillow reads all that there is to know of it."""
+    kind = format_of(path)
+    return not kind or (kind in PHOTO_DRIVERS and not side_cars(path))
+
+
+def is_windowed(path: Path) -> bool:
+    """Whether its format can be read by windows."""
+    return format_of(data_file(path)) in (*RASTER_DRIVERS, "Zarr")
+
+
+def stem_of(path: Path) -> str:
+    return Path(path.stem).stem if path.name.lower().endswith(".nii.gz") else path.stem
 
 
 @contextlib.contextmanager

@@ -11,9 +11,10 @@ from wavecut.core.borders import contours
 from wavecut.core.labels import as_labels, label_array
 from wavecut.core.pillow import orientation_of, upright
 from wavecut.io.annotations import read_shapes
-from wavecut.io.formats import TIFF_SUFFIXES, is_tiff, open_picture, reading
-from wavecut.io.images import read_image
+from wavecut.io.formats import TIFF_SUFFIXES, is_photo, reading
+from wavecut.io.images import read_image, read_stored
 from wavecut.io.matlab import read_segmentations
+from wavecut.io.photos import open_picture
 
 #: The lossy kinds are here so that they get a message, and do not pass for missing.
 LABEL_SUFFIXES = (
@@ -71,17 +72,23 @@ def read_labels(
                 labels = np.ma.filled(read_image(path, channel_axis=None), 0)
                 labels = labels[..., 0] if labels.ndim == 4 else labels
             case _:
-                labels = _read_tiff(path) if is_tiff(path) else _read_picture(path)
+                labels = _read_picture(path) if is_photo(path) else _read_raster(path)
                 _refuse_blends(labels)
         labels = label_array(labels, name="it")
         return np.array(labels, np.int32 if labels.max() < 2**31 else np.int64, order="C")
 
 
-def _read_tiff(path: Path) -> np.ndarray:
-    from wavecut.io.tiff import read_label_tiff
-
-    values = read_label_tiff(path)
-    return _read_picture(path) if values is None else _number_colors(values)
+def _read_raster(path: Path) -> np.ndarray:
+    stored = read_stored(path)
+    if stored.lossy:
+        raise ValueError("its JPEG compression changes labels: save it with zlib or LZW")
+    values = np.ma.getdata(stored.values)
+    hidden = np.ma.getmaskarray(stored.values).all(axis=-1) | np.isnan(values[..., 0])
+    if stored.palette is not None and not stored.description.georeference:
+        values = stored.palette[values[..., 0], :3]
+    if stored.transparent:
+        return _number_colors(np.broadcast_to(values, (*hidden.shape, 3)), hidden)
+    return _number_colors(np.where(hidden[..., None], 0, values))
 
 
 def _read_picture(path: Path) -> np.ndarray:

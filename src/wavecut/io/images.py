@@ -1,47 +1,62 @@
-"""Reading an image file."""
+"""Reading an image from its file, or from the files of its bands, whole or by windows."""
 
-import logging
+import dataclasses
+import functools
 import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wavecut.core.axes import band_axis
 from wavecut.core.checks import check_size
-from wavecut.core.pillow import deep_to_srgb, masked, orientation_of, to_array, upright
-from wavecut.io.formats import is_tiff, is_zarr, open_picture, reading
+from wavecut.core.description import Description, Georeference, described
+from wavecut.core.windows import Chunks, LargeImage, Window
+from wavecut.io.formats import data_file, format_of, is_photo, reading, side_cars, stem_of
+from wavecut.io.photos import PhotoReader, read_photo
+from wavecut.io.reader import ChannelAxis, Decoder, Layout, Reader, Selection, sample_of
 
 if TYPE_CHECKING:
     from distributed import Client
 
-    from wavecut.core.windows import LargeImage
+PathLike = str | os.PathLike[str]
 
-
-# libpng warns of every interlaced file, which it decodes rightly.
-logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
+#: Bands lie on one grid if no corner of theirs is further apart than this share of a pixel.
+_MISALIGNMENT = 0.01
 
 
 def read_image(
-    path: str | os.PathLike[str], *, channel_axis: int | Literal["auto"] | None = "auto"
+    path: PathLike | Sequence[PathLike],
+    *,
+    channel_axis: ChannelAxis = "auto",
+    series: int | None = None,
+    time: int | None = None,
 ) -> NDArray[np.number | np.bool]:
-    """Read a JPEG, PNG, WebP, HEIC, AVIF, MPO, BMP, TIFF, Zarr or `.npy` file, upright and in sRGB.
+    """Read a photo, a georeferenced raster, a micrograph, a scan or an array.
+
+    `docs/formats.md` lists the formats. A photo comes upright and in sRGB.
 
     Parameters
     ----------
-    path : str or path
-        The file, or a Zarr store's folder.
+    path : str or path, or a list of them
+        The file, or a Zarr store's folder. The files of a list are the bands of one image.
     channel_axis : int or None
-        Only for a 3-D array in a file that does not say what its axes are: where the channels
-        are, or None for a volume.
+        Only for a 3-D array whose file does not say what its axes are, or for a time series:
+        where the channels are, or None for a volume.
+    series : int, optional
+        Which image to read, from 0, of a file that holds several, such as stage positions.
+    time : int, optional
+        Which time point to read, from 0.
 
     Returns
     -------
     image : array
         (height, width) if grey, (height, width, channels), or (depth, height, width, channels)
         for a volume, so that every function takes it as it is. It is a masked array if the file
-        declares any pixel transparent or nodata.
+        declares any value transparent or nodata. Unless it is a plain photo, it has a
+        `description`, from which other functions take `spacing`, `color` and its place on the map.
 
     Raises
     ------
@@ -56,73 +71,37 @@ def read_image(
     >>> wavecut.read_image("photo.png").shape
     (60, 80, 3)
     """
-    path = Path(path)
-    with reading(path):
-        if path.suffix.lower() == ".npy":
-            values, settled = np.load(path, mmap_mode="r"), False
-        elif is_zarr(path):
-            from wavecut.io.zarr import ZarrImage
-
-            store = ZarrImage(path, channel_axis)
-            check_size(store.shape[:-1], store.shape[-1])
-            values, settled = store.whole(), True
-        elif is_tiff(path):
-            from wavecut.io.tiff import read_tiff
-
-            values, settled = read_tiff(path)
-        else:
-            values, settled = _read_picture(path), True
-        if not settled:
-            values = _arranged(values, channel_axis)
-            check_size(
-                values.shape[: max(values.ndim - 1, 2)], values.shape[-1] ** (values.ndim > 2)
-            )
-        # A copy, since a decoder's array may be read-only or mapped to the file.
-        return np.array(values, order="C", subok=np.ma.isMaskedArray(values))
-
-
-def _read_picture(path: Path) -> np.ndarray:
-    with path.open("rb") as file:
-        image = open_picture(file)
-        deep_colour = (
-            image.format == "PNG" and image.mode.startswith("RGB") and ";16" in str(image.tile)
-        )
-        if not deep_colour:
-            return to_array(image)
-        # Pillow keeps only the high byte, which leaves 12-bit data with 16 levels.
-        import imagecodecs
-
-        values, hidden = imagecodecs.png_decode(path.read_bytes()), None
-        if values.shape[-1] in (2, 4):
-            values, hidden = (
-                values[..., :3] if values.shape[-1] == 4 else values[..., 0],
-                values[..., -1] == 0,
-            )
-        values = deep_to_srgb(values, image.info.get("icc_profile"))
-        return upright(masked(values, hidden), orientation_of(image))
-
-
-def _arranged(values: np.ndarray, channel_axis: int | str | None) -> np.ndarray:
-    """A bare array with its channels last."""
-    if values.ndim < 3:
-        return values
-    axis = band_axis(values.shape, channel_axis)
-    return values[..., None] if axis is None else np.moveaxis(values, axis, -1)
+    paths, selection = _as_paths(path), Selection(channel_axis, series, time)
+    with reading(paths[0]):
+        if len(paths) == 1 and is_photo(paths[0]):
+            return _owned(read_photo(paths[0], selection))
+    readers = [_open(each, selection) for each in paths]
+    with reading(paths[0]):
+        check_size(readers[0].description.shape, sum(reader.bands for reader in readers))
+        _check_aligned([reader.description for reader in readers])
+    decoders, stored = zip(*map(_read_whole, readers), strict=True)
+    values = _joined([decoder.values(each) for decoder, each in zip(decoders, stored, strict=True)])
+    values = values[..., 0] if values.shape[2:] == (1,) else values
+    return described(_owned(values), _description_of_stack(decoders))
 
 
 def open_image(
-    path: str | os.PathLike[str],
+    path: PathLike | Sequence[PathLike],
     *,
-    channel_axis: int | Literal["auto"] | None = "auto",
+    channel_axis: ChannelAxis = "auto",
+    series: int | None = None,
+    time: int | None = None,
     client: "Client | None" = None,
-) -> "LargeImage":
-    """Open a TIFF file or a Zarr store of any size, for `superpixels` to read by windows.
+) -> LargeImage:
+    """Open a TIFF, JPEG 2000, VRT, ENVI or Zarr image of any size, to be read by windows.
 
     Parameters
     ----------
-    path : str or path
-        The file, or a Zarr store's folder.
+    path : str or path, or a list of them
+        As for `read_image`.
     channel_axis : int or None
+        As for `read_image`.
+    series, time : int, optional
         As for `read_image`.
     client : distributed.Client, optional
         A cluster to work on, whose workers see the same files. By default, threads do the work.
@@ -130,7 +109,7 @@ def open_image(
     Returns
     -------
     image : LargeImage
-        No pixel has been read yet.
+        Its windows have the values that `read_image` gives.
 
     Examples
     --------
@@ -139,28 +118,210 @@ def open_image(
     >>> wavecut.open_image("scene.tif").read(slice(0, 100), slice(0, 50)).shape
     (100, 50, 1)
     """
-    path = Path(path).absolute()
-    image: LargeImage | None = None
-    with reading(path):
-        if is_zarr(path):
-            from wavecut.io.zarr import ZarrImage
-
-            image = ZarrImage(path, channel_axis)
-        elif is_tiff(path):
-            from wavecut.io.tiff_windows import TiffImage
-
-            image = TiffImage(path)
-        if image is None or len(image.shape) > 3:
-            raise ValueError("only a flat TIFF or Zarr image is read by windows: use read_image")
+    first, *others = (each.absolute() for each in _as_paths(path))
+    image = _WindowedImage(first, tuple(others), Selection(channel_axis, series, time))
     image.client = client
     return image
 
 
-def transform_of(path: Path) -> np.ndarray | None:
-    """A GeoTIFF's `map_transform`; None for any other file."""
-    if not is_tiff(path):
-        return None
-    from wavecut.io.tiff import map_transform
+def describe(path: Path, selection: Selection) -> Description:
+    """From the header alone."""
+    return _open(data_file(path), selection).description
 
+
+class Stored(NamedTuple):
+    """A file's own numbers, without its palette or scale."""
+
+    values: np.ndarray  #: with a last axis of bands, and masked by nodata, a mask or alpha
+    palette: NDArray[np.uint8] | None  #: RGBA for each number, unless it is only for display
+    lossy: bool
+    transparent: bool  #: whether alpha alone masks it
+    description: Description
+
+
+def read_stored(path: Path) -> Stored:
+    """As labels are read. They have no channels, so any third axis but colour is depth."""
+    reader = _open(data_file(path), Selection(channel_axis=None))
     with reading(path):
-        return map_transform(path)
+        check_size(reader.description.shape, reader.bands)
+    decoder, stored = _read_whole(reader)
+    stored = np.ma.getdata(stored) if reader.holds_our_labels else stored
+    values, description = decoder.without_alpha(stored), decoder.description
+    has_channels = description.format in ("ImageJ", "OME-TIFF") and description.color is False
+    if has_channels and values.ndim == 3:
+        values = np.moveaxis(values, -1, 0)[..., None]
+    transparent = np.ma.isMaskedArray(values) and not np.ma.isMaskedArray(stored)
+    return Stored(values, reader.palette, reader.lossy, transparent, description)
+
+
+def files_of(path: Path) -> list[Path]:
+    """The file, and all others that its values and its place depend on."""
+    files = [path := data_file(path)]
+    if path.is_dir():
+        return files
+    with reading(path):
+        if format_of(path) == "VRT":
+            from wavecut.io.vrt import safe_vrt
+
+            files += safe_vrt(path).sources
+    beside = (each for file in files for each in side_cars(file) if _may_change_results(each))
+    return list(dict.fromkeys([*files, *beside]))
+
+
+def _may_change_results(side_car: Path) -> bool:
+    """Merely viewing a raster in a GIS may write overviews, or an `.aux.xml` of statistics."""
+    if side_car.suffix.lower() != ".xml":
+        return side_car.suffix.lower() != ".ovr"
+    tags = set(re.findall(rb"<(\w+)", side_car.read_bytes()))
+    statistics = rb"PAM\w+|Metadata|MDI|Hist\w+|BucketCount|IncludeOutOfRange|Approximate"
+    return not all(re.fullmatch(statistics, tag) for tag in tags)
+
+
+def _as_paths(path: PathLike | Sequence[PathLike]) -> list[Path]:
+    names = [path] if isinstance(path, str | os.PathLike) else list(path)
+    if not names:
+        raise ValueError("there is no file to read")
+    return [data_file(Path(name)) for name in names]
+
+
+def _open(path: Path, selection: Selection) -> Reader:
+    with reading(path):
+        match "" if is_photo(path) else format_of(path):
+            case "":
+                return PhotoReader(path, selection)
+            case "NumPy":
+                return _ArrayReader(path, selection)
+            case "Zarr":
+                from wavecut.io.zarr import open_store
+
+                return open_store(path, selection)
+            case "NIfTI":
+                from wavecut.io.nifti import NiftiReader
+
+                return NiftiReader(path, selection)
+            case "GTiff":
+                from wavecut.io.tiff import open_tiff
+
+                return open_tiff(path, selection)
+            case driver:
+                from wavecut.io.rasters import RasterReader
+
+                raster = RasterReader(path, driver, selection)
+                # GDAL does not turn a photo upright.
+                is_plain = driver == "JPEG" and not raster.says_more
+                return PhotoReader(path, selection) if is_plain else raster
+
+
+class _ArrayReader(Reader):
+    def __init__(self, path: Path, selection: Selection) -> None:
+        self._array = array = np.load(path, mmap_mode="r")
+        self._layout = layout = Layout.of("?" * array.ndim, array.shape, selection)
+        self.bands, self.dtype = layout.band_count, array.dtype
+        self.description = Description(layout.shape, layout.axes, paths=(path,), format="NumPy")
+
+    def read(self, window: Window | None = None) -> np.ndarray:
+        return np.array(self._layout.arranged(self._array), order="C")
+
+
+def _read_whole(reader: Reader) -> tuple[Decoder, np.ndarray]:
+    with reading(reader.description.paths[0]):
+        stored = reader.read()
+
+    @functools.cache
+    def sample() -> np.ndarray:
+        flat = stored.reshape(-1, *stored.shape[-2:])
+        return sample_of(lambda window: flat[window.slices], flat.shape)
+
+    return Decoder(reader, sample), stored
+
+
+def _owned(values: np.ndarray) -> np.ndarray:
+    """A decoder's array may be read-only, or a view in another order."""
+    if values.flags.writeable and values.flags.c_contiguous and not isinstance(values, np.memmap):
+        return values
+    return np.array(values, order="C", subok=np.ma.isMaskedArray(values))
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    if len(parts) == 1:
+        return parts[0]
+    is_masked = any(map(np.ma.isMaskedArray, parts))
+    return np.ma.concatenate(parts, axis=-1) if is_masked else np.concatenate(parts, axis=-1)
+
+
+def _check_aligned(parts: list[Description]) -> None:
+    first, *others = parts
+    for other in others:
+        if other.shape != first.shape:
+            fault = f"has shape {other.shape}, not {first.shape}"
+        elif not _same_place(first, other):
+            fault = "lies elsewhere on the map"
+        else:
+            continue
+        raise ValueError(
+            f"{other.path} cannot be stacked on it, as it {fault}: bring them to one grid, "
+            "for example with gdalbuildvrt -separate -resolution highest"
+        )
+
+
+def _same_place(one: Description, other: Description) -> bool:
+    """A band that states no place is taken to lie with the others."""
+    corners = [(0, 0), (0, one.shape[-1]), (one.shape[-2], 0), (1, 1)]
+    ours, theirs = one.map_positions(corners), other.map_positions(corners)
+    if ours is None or theirs is None:
+        return True
+    from wavecut.io.rasters import is_same_crs
+
+    crs = [(each.georeference or Georeference(None)).crs for each in (one, other)]
+    pixel = np.linalg.norm(ours[-1] - ours[0])
+    return bool(np.abs(ours - theirs).max() <= _MISALIGNMENT * pixel) and is_same_crs(*crs)
+
+
+def _description_of_stack(decoders: Sequence[Decoder]) -> Description:
+    """Each band is named after its file."""
+    parts = [decoder.description for decoder in decoders]
+    if len(parts) == 1:
+        return parts[0]
+    names = []
+    for decoder, part in zip(decoders, parts, strict=True):
+        stem, own = stem_of(part.paths[0]), part.band_names or ("",) * decoder.bands
+        names += [f"{stem}_{name or n}" for n, name in enumerate(own, 1)] if own[1:] else [stem]
+    placed = next((part for part in parts if part.georeference or part.spacing), parts[0])
+    paths = (placed.paths[0], *(part.paths[0] for part in parts if part is not placed))
+    return dataclasses.replace(placed, color=False, band_names=tuple(names), paths=paths)
+
+
+class _WindowedImage(LargeImage):
+    def __init__(self, path: Path, others: tuple[Path, ...], selection: Selection) -> None:
+        super().__init__(path, others, selection)
+        readers = [_open(each, selection) for each in (path, *others)]
+        self._decoders = decoders = [_decoder_of_windows(reader) for reader in readers]
+        self.description = _description_of_stack(decoders)
+        self.shape = (*self.description.shape, sum(decoder.bands for decoder in decoders))
+        self.dtype = np.result_type(*(decoder.dtype for decoder in decoders))
+        self.maskable = any(decoder.maskable for decoder in decoders)
+        self.chunks = readers[0].chunks or ()
+        with reading(path):
+            _check_aligned([reader.description for reader in readers])
+            self._chunks = Chunks(self._decode, self.shape, self.chunks, self.dtype)
+
+    def _decode(self, window: Window) -> np.ndarray:
+        parts = []
+        for decoder in self._decoders:
+            with reading(decoder.description.paths[0]):
+                parts.append(decoder.values(decoder.reader.read(window)))
+        return _joined(parts)
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        return self._chunks.read(Window.of(self.shape).part(rows, columns))
+
+
+def _decoder_of_windows(reader: Reader) -> Decoder:
+    shape = reader.description.shape
+    with reading(reader.description.paths[0]):
+        if reader.chunks is None or len(shape) > 2:
+            raise ValueError(
+                "only a flat and upright raster or Zarr image, with a page for each plane if it "
+                "is a TIFF, is read by windows: use read_image"
+            )
+        return Decoder(reader, functools.cache(lambda: sample_of(reader.read, shape)))

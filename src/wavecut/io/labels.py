@@ -1,42 +1,53 @@
 """Writing label files."""
 
+import contextlib
+import dataclasses
 import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import imagecodecs
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wavecut.core.arrays import is_dask, is_instance
 from wavecut.core.atomic import replacing
 from wavecut.core.checks import fits
+from wavecut.core.description import Description, description_of
 from wavecut.core.labels import label_array
-from wavecut.io.formats import TIFF_SUFFIXES, is_tiff, is_zarr
+from wavecut.core.windows import LargeImage
+from wavecut.io.coordinates import describe_like
+from wavecut.io.formats import NIFTI_SUFFIXES, TIFF_SUFFIXES, is_zarr
+from wavecut.io.images import PathLike, describe
+from wavecut.io.reader import Selection
 from wavecut.superpixel.tiled.labels import Place, TiledLabels
+
+if TYPE_CHECKING:
+    import xarray
+
+Like = PathLike | ArrayLike | LargeImage | Description | None
 
 _MOST_IN_PNG = 2**16 - 1
 _CHUNK = 1024
+#: The ways in which the caller may have read a file whose axes leave a choice.
+_READINGS = (Selection(), Selection(time=0), Selection(None), Selection(-1), Selection(0))
 
 
-def write_labels(
-    path: str | os.PathLike[str],
-    labels: ArrayLike | TiledLabels,
-    *,
-    like: str | os.PathLike[str] | None = None,
-) -> None:
-    """Write labels without loss, as `.png`, `.tif` or `.zarr`. The file is whole or untouched.
+def write_labels(path: PathLike, labels: ArrayLike | TiledLabels, *, like: Like = None) -> None:
+    """Write labels without loss. The file is whole or untouched.
 
     Parameters
     ----------
     path : str or path
-        A PNG holds an image with labels up to 65,535. The others hold any, and volumes.
+        A `.png` holds an image with labels up to 65,535. A `.tif`, `.zarr`, `.nii` or `.nii.gz`
+        holds any, and volumes.
     labels : array-like or TiledLabels
         Non-negative integers.
-    like : str or path, optional
-        The file that was segmented. A GeoTIFF's georeferencing is kept in a `.tif`, and the
-        coordinates of an xarray store in a `.zarr`.
+    like : path, array, LargeImage or xarray.DataArray, optional
+        The image that was segmented, or its file. The labels get its place on the map, its
+        coordinates or its voxel size, so they must have its size.
 
     Examples
     --------
@@ -45,47 +56,48 @@ def write_labels(
     >>> wavecut.read_labels("labels.png").tolist()
     [[1, 1, 2], [1, 300, 2]]
     """
-    path, source = Path(path), None if like is None else Path(like)
-    if path.suffix.lower() not in (".png", *TIFF_SUFFIXES, ".zarr"):
-        raise ValueError(f"labels are written as .png, .tif or .zarr, not as {path.name}")
-    for image in filter(None, (source, labels.source if isinstance(labels, TiledLabels) else None)):
-        if path.exists() and any(map(path.samefile, (image, *image.resolve().parents))):
-            raise ValueError(f"the labels would replace their image, {image}")
-    if hasattr(labels, "to_zarr") and not fits(np.shape(labels)):
+    path = Path(path)
+    suffix = ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
+    if suffix not in (".png", *TIFF_SUFFIXES, ".zarr", *NIFTI_SUFFIXES):
+        raise ValueError(f"labels are written as .png, .tif, .zarr or .nii, not as {path.name}")
+    if is_dask(labels) and not fits(np.shape(labels)):
         raise ValueError("these Dask labels do not fit in memory: write them with their to_zarr")
-    if isinstance(labels, TiledLabels) and path.suffix.lower() != ".png":
-        write_tiled(path, labels, source)
-        return
+    if isinstance(labels, TiledLabels):
+        _check_spares(path, labels.source)
+        if suffix in (*TIFF_SUFFIXES, ".zarr"):
+            write_tiled(path, labels, like)
+            return
     array = label_array(labels)
-    highest = int(array.max())
-    with replacing(path) as unfinished:
-        if path.suffix.lower() == ".zarr":
+    highest, description = int(array.max()), _target(path, like, array.shape)
+    if suffix == ".png" and not _fits_png(array.ndim, highest, description):
+        raise ValueError(
+            f"{path.name} cannot hold a volume, labels above {_MOST_IN_PNG:,} or georeferencing: use .tif"
+        )
+    with _replacing(path) as unfinished:
+        if suffix == ".zarr":
             chunk = _CHUNK if array.ndim == 2 else _CHUNK // 8
-            _new_store(path, unfinished, array.shape, chunk, highest, source)[...] = array
+            _new_store(path, unfinished, description, chunk, highest)[...] = array
             return
         array = array.astype(_type_for(highest), order="C")
-        if path.suffix.lower() in TIFF_SUFFIXES:
+        if suffix in TIFF_SUFFIXES:
             from wavecut.io.tiff import write_tiff
 
-            write_tiff(unfinished, array, array.shape, array.dtype, _place_of(source))
-        elif not _fits_png(array.ndim, highest, source):
-            raise ValueError(
-                f"{path.name} cannot hold a volume, labels above {_MOST_IN_PNG:,} or georeferencing: use .tif"
-            )
+            write_tiff(unfinished, array, array.dtype, description)
+        elif suffix in NIFTI_SUFFIXES:
+            from wavecut.io.nifti import write_nifti
+
+            write_nifti(unfinished, array, description, compress=suffix == ".nii.gz")
         else:
             # Rows of labels repeat the row above, so that filter alone compresses best and fastest.
             png = imagecodecs.PNG
-            unfinished.write_bytes(
-                imagecodecs.png_encode(
-                    array, level=1, filter=png.FILTER.UP, strategy=png.STRATEGY.RLE
-                )
-            )
+            options = {"level": 1, "filter": png.FILTER.UP, "strategy": png.STRATEGY.RLE}
+            unfinished.write_bytes(imagecodecs.png_encode(array, **options))
 
 
 def write_tiled(
     path: Path,
     labels: TiledLabels,
-    like: Path | None,
+    like: Like,
     measure: Callable[[Place, np.ndarray], Any] | None = None,
     take: Callable[[Any], object] = lambda _: None,
 ) -> None:
@@ -96,17 +108,17 @@ def write_tiled(
             take(measured)
             yield stored
 
-    with replacing(path.absolute()) as unfinished:
+    description = _target(path, like, labels.shape)
+    with _replacing(path.absolute()) as unfinished:
         if path.suffix.lower() == ".zarr":
             chunk = min(labels.side, _CHUNK)
-            store = _new_store(path, unfinished, labels.shape, chunk, labels.count, like)
-            list(visit(store.__setitem__))
+            list(visit(_new_store(path, unfinished, description, chunk, labels.count).__setitem__))
         else:
-            from wavecut.io.tiff_windows import encode_tiles, write_tiles
+            from wavecut.io.tiff import encode_tiles, in_file_order, write_tiff
 
             dtype = _type_for(labels.count)
-            windows = visit(functools.partial(encode_tiles, dtype))
-            write_tiles(unfinished, windows, labels.shape, dtype, _place_of(like))
+            tiles = in_file_order(visit(functools.partial(encode_tiles, dtype)))
+            write_tiff(unfinished, tiles, dtype, description)
 
 
 def _both(store: Any, measure: Any, place: Place, labels: np.ndarray) -> tuple[Any, Any]:
@@ -114,42 +126,88 @@ def _both(store: Any, measure: Any, place: Place, labels: np.ndarray) -> tuple[A
     return store(place, labels), measure and measure(place, labels)
 
 
+def suffix_for(labels: np.ndarray | TiledLabels, image: Description) -> str:
+    """That of the image's own field, or `.png` if that can hold all there is to keep."""
+    if image.path and is_zarr(image.path):
+        return ".zarr"
+    if image.format == "NIfTI":
+        return ".nii.gz"
+    is_small = isinstance(labels, np.ndarray) and _fits_png(labels.ndim, labels.max(), image)
+    return ".png" if is_small and image.spacing is None else ".tif"
+
+
+def description_like(like: Like, shape: tuple[int, ...]) -> Description:
+    """The description of the image that labels of this shape were made from."""
+    if isinstance(like, str | os.PathLike):
+        found = _describe_file(Path(like), shape)
+    elif is_instance(like, "xarray", "DataArray"):
+        found = describe_like(cast("xarray.DataArray", like), shape)
+    else:
+        found = like if isinstance(like, Description) else description_of(like)
+    if not found.shape:  # A bare array has only its lengths, with its bands at either end.
+        lengths = tuple(getattr(like, "shape", ())) or shape
+        is_alike = shape in (lengths, lengths[:-1], lengths[1:])
+        found = dataclasses.replace(found, shape=shape if is_alike else lengths)
+    if found.shape != shape:
+        raise ValueError(
+            f"the labels have shape {shape}, but the image that they are to be like has {found.shape}"
+        )
+    return found
+
+
+def _describe_file(path: Path, shape: tuple[int, ...]) -> Description:
+    readings, errors = [], []
+    for selection in _READINGS:
+        try:
+            readings.append(describe(path, selection))
+        except ValueError as error:
+            errors.append(error)
+        if readings and readings[-1].shape == shape:
+            return readings[-1]
+    if not readings:
+        raise ValueError(f"{errors[0]}; `like` also takes what read_image returns") from errors[0]
+    return readings[0]
+
+
+def _target(path: Path, like: Like, shape: tuple[int, ...]) -> Description:
+    description = description_like(like, shape)
+    _check_spares(path, *description.paths)
+    return description
+
+
+def _check_spares(path: Path, *images: Path) -> None:
+    for image in images:
+        places = filter(Path.exists, (image, *image.resolve().parents))
+        if path.exists() and any(map(path.samefile, places)):
+            raise ValueError(f"the labels would replace their image, {image}")
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """With the `.aux.xml`, which GDAL may write, and which would misplace new labels if it were old."""
+    with replacing(path) as unfinished:
+        new, old = (each.with_name(f"{each.name}.aux.xml") for each in (unfinished, path))
+        yield unfinished
+    if new.exists():
+        new.replace(old)
+    else:
+        with contextlib.suppress(OSError):
+            old.unlink()
+
+
 def _new_store(
-    path: Path,
-    unfinished: Path,
-    shape: tuple[int, ...],
-    chunk: int,
-    highest: int,
-    like: Path | None,
+    path: Path, unfinished: Path, description: Description, chunk: int, highest: int
 ) -> Any:
     from wavecut.io.zarr import check_replaceable, create_labels
 
     if path.exists():
         check_replaceable(path)
-    dtype = np.int32 if highest < 2**31 else np.uint64
-    return create_labels(unfinished, shape, chunk, dtype, like if like and is_zarr(like) else None)
+    return create_labels(unfinished, description, chunk, np.int32 if highest < 2**31 else np.uint64)
 
 
 def _type_for(highest: int) -> np.dtype:
     return np.promote_types(np.min_scalar_type(highest), np.uint16)
 
 
-def suffix_for(labels: np.ndarray | TiledLabels, like: Path) -> str:
-    """`.zarr` for a Zarr store; `.png` if that can hold all there is to keep; or else `.tif`."""
-    if is_zarr(like):
-        return ".zarr"
-    if isinstance(labels, np.ndarray) and _fits_png(labels.ndim, labels.max(), like):
-        return ".png"
-    return ".tif"
-
-
-def _fits_png(ndim: int, highest: int, like: Path | None) -> bool:
-    return ndim == 2 and highest <= _MOST_IN_PNG and not _place_of(like)
-
-
-def _place_of(like: Path | None) -> list[tuple[Any, ...]]:
-    if like is None or not is_tiff(like):
-        return []
-    from wavecut.io.tiff import georeferencing
-
-    return georeferencing(like)
+def _fits_png(ndim: int, highest: int, image: Description) -> bool:
+    return ndim == 2 and highest <= _MOST_IN_PNG and not image.georeference

@@ -1,226 +1,327 @@
-"""TIFF files, whose bands, stacks and georeferencing are beyond Pillow."""
+"""TIFF files through tifffile: their series, stacks and voxel sizes, and writing labels."""
 
-import contextlib
-import functools
+import itertools
 import logging
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+from xml.etree import ElementTree
 
 import imagecodecs
 import numpy as np
 import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPageSeries
 
-from wavecut.core.checks import check_size
-from wavecut.core.image import nodata_pixels
-from wavecut.core.pillow import deep_to_srgb, masked, to_array, upright
-from wavecut.io.formats import open_picture
+from wavecut.core.description import Description
+from wavecut.core.pillow import masked, upright, upright_shape
+from wavecut.core.windows import TileGrid, Window
+from wavecut.io.formats import side_cars
+from wavecut.io.reader import Layout, Reader, Selection, chosen, voxel_size
 
-TILE = 256
+_TILE = 256
 #: Offsets have 32 bits, and some of the room is for tags.
 _MOST_IN_CLASSIC = 2**32 - 2**25
-_GDAL_NODATA = 42113
-#: Pixel scale, tie points, transformation, the three GeoKey tags, and RPC coefficients.
-_GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
-_PIXEL_IS_POINT = 2
-_ALPHAS = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
+#: tifffile's letters for axes, as kinds. Its others count positions, tiles, angles and the like.
+_KINDS = dict(zip("XYZCSEHTQ", "xyzcccct?", strict=True))
+#: Pixel scale, tie points, transformation, GeoKeys, RPCs, and GDAL's metadata and nodata.
+_TAGS_FOR_GDAL = (33550, 33922, 34264, 34735, 50844, 42112, 42113)
+_PREVIEW_NAME = re.compile(r"(?i)(thumbnail|label|macro|overview|map)( image)?")
+_PLAIN = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
+_ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+_OME_UNITS = {None: "pixel", "um": "\N{MICRO SIGN}m", "A": "\xc5", "inch": "in"}
+
+# tifffile warns of the usual nodata of floats, which is GDAL's to read.
+logging.getLogger("tifffile").addFilter(lambda record: "GDAL_NODATA" not in record.getMessage())
 
 
-# tifffile warns of the usual nodata of floats, and drops it; `open_tiff` puts it back.
-logging.getLogger("tifffile").addFilter(lambda record: "not castable" not in record.getMessage())
+def open_tiff(path: Path, selection: Selection) -> Reader:
+    """GDAL's reader for a map, Pillow's for a print in CMYK or the like, and otherwise tifffile's."""
+    with TiffFile(path) as tiff:
+        images = _images_of(tiff)
+        parts = images[chosen("series", selection.series, len(images))] if images[1:] else images[0]
+        selection = selection._replace(series=None) if images[1:] else selection
+        page: Any = parts[0].keyframe
+        is_map = any(code in page.tags for code in _TAGS_FOR_GDAL)
+        is_map |= any(each.keyframe.is_mask for each in tiff.series)
+        _check_complete(tiff, parts, may_be_sparse=is_map or page.is_svs or page.is_philips)
+        is_single = len(parts) == 1 and parts[0].size == page.size and page.imagedepth == 1
+        raster = None
+        if is_map or side_cars(path):
+            from wavecut.io.rasters import RasterReader
+
+            raster = RasterReader(path, "GTiff", selection if is_single else None)
+            is_first = page.offset == tiff.pages.first.offset
+            if raster.says_more and is_single and is_first and not (tiff.is_imagej or tiff.is_ome):
+                return raster
+        is_rgb_jpeg = (page.photometric, page.compression) == (PHOTOMETRIC.YCBCR, COMPRESSION.JPEG)
+        if page.photometric not in _PLAIN and not is_rgb_jpeg and is_single and not images[1:]:
+            from wavecut.io.photos import PhotoReader
+
+            return PhotoReader(path, selection)
+        return TiffReader(path, tiff, parts, selection, raster)
 
 
-@contextlib.contextmanager
-def open_tiff(path: Path) -> Iterator[Any]:
-    """The file, which decodes the gaps of a float image as GDAL does."""
-    with tifffile.TiffFile(path) as tiff:
-        page: Any = tiff.series[0].keyframe
-        if tiff.series[0].dtype.kind == "f":
-            page.nodata = _nodata_of(page) or 0  # For the tiles that a sparse file leaves out.
-            if page.compression == tifffile.COMPRESSION.LERC:
-                page.decode = functools.partial(_with_nans, page.decode)
-        yield tiff
+def _images_of(tiff: TiffFile) -> list[list[TiffPageSeries]]:
+    """The file's images, less masks and previews. Slices that were written one by one are one image."""
+    first, *rest = tiff.series
+    kept = [first, *(each for each in rest if not _is_preview(each, first))]
+    is_stack = first.kind in ("shaped", "generic") and first.size == first.keyframe.size
+    if is_stack and all((each.shape, each.dtype) == (first.shape, first.dtype) for each in kept):
+        return [kept]
+    return [[each] for each in kept]
 
 
-def _nodata_of(page: Any) -> float | None:
-    return float(page.tags[_GDAL_NODATA].value) if _GDAL_NODATA in page.tags else None
+def _is_preview(series: TiffPageSeries, main: TiffPageSeries) -> bool:
+    page, full = series.keyframe, main.keyframe
+    shrink = full.imagewidth / page.imagewidth
+    is_small_copy = shrink >= 2 and abs(full.imagelength / shrink - page.imagelength) <= 1
+    is_marked = page.is_mask or page.is_reduced or _PREVIEW_NAME.fullmatch(series.name)
+    return bool(is_marked or (is_small_copy and series.kind == "generic"))
 
 
-def _with_nans(decode: Any, data: bytes | None, *arguments: Any, **keywords: Any) -> Any:
-    """LERC keeps NaN in masks of its own, which tifffile does not ask for."""
-    segment, *rest = decode(data, *arguments, **keywords)
-    if data and (masks := imagecodecs.lerc_decode(data, masks=True)[1]) is not None:
-        valid = masks.reshape(-1, *masks.shape[-2:]).transpose(1, 2, 0)
-        segment = np.where(valid[: segment.shape[1], : segment.shape[2]], segment, np.nan)
-    return segment, *rest
+def _check_complete(tiff: TiffFile, parts: list[TiffPageSeries], may_be_sparse: bool) -> None:
+    """tifffile and GDAL would put zeros for what is missing. A sparse file marks what it leaves out."""
+    stated = (tiff.imagej_metadata or {}).get("images", 0) * parts[0].keyframe.size
+    if parts[0].kind != "imagej" and stated > sum(each.size for each in tiff.series):
+        raise ValueError("it is cut short")
+    for series in parts:
+        start, needed = series.dataoffset, math.prod(series.keyframe.chunked)
+        if start is not None and start + series.nbytes <= tiff.filehandle.size:
+            continue
+        for page in series.pages:
+            if page is None:
+                raise ValueError("some of its planes are missing, or the files that hold them")
+            offsets, lengths = np.array(page.dataoffsets), np.array(page.databytecounts)
+            if min(len(offsets), len(lengths)) < needed:
+                raise ValueError("some of its tiles or strips are missing")
+            offsets, lengths = offsets[:needed], lengths[:needed]
+            if (offsets + lengths).max() > page.parent.filehandle.size:
+                raise ValueError("it is cut short")
+            is_marked = (offsets == 0) & (lengths == 0) & may_be_sparse
+            if (((offsets == 0) | (lengths == 0)) & ~is_marked).any():
+                raise ValueError("some of its tiles or strips are missing")
 
 
-class Stack(NamedTuple):
-    """A file's main image. Slices that were written one by one are each a series to tifffile."""
+class TiffReader(Reader):
+    """`raster` is GDAL's view of the first page, if the file has tags or side-cars for it."""
 
-    series: list[Any]
-    axes: str
-    shape: tuple[int, ...]
+    def __init__(
+        self,
+        path: Path,
+        tiff: TiffFile,
+        parts: list[TiffPageSeries],
+        selection: Selection,
+        raster: Any,
+    ) -> None:
+        series = parts[0]
+        page: Any = series.keyframe
+        axes, stored = series.axes, series.shape
+        if parts[1:]:
+            axes, stored = f"I{axes}", (len(parts), *stored)
+        place = raster and raster.description.georeference
+        # Pages that the file does not explain are slices, but a map has none.
+        pages = "?" if selection.channel_axis != "auto" else "p" if place else "z"
+        kinds = "".join(pages if axis == "I" else _KINDS.get(axis, "p") for axis in axes)
+        # tifffile calls the last two axes Y and X even where it was given a bare array.
+        kinds = "?" * len(kinds) if set(kinds) == set("?yx") and "Q" in axes else kinds
+        layout = self._layout = Layout.of(kinds, stored, selection)
+        self._path, self._series = path, [tiff.series.index(each) for each in parts]
+        is_flat = len(layout.shape) == 2
+        self._orientation = int(page.tags.valueof("Orientation", 1)) if is_flat and not place else 1
+        self.bands, self.dtype, self.profile = layout.band_count, series.dtype, page.iccprofile
+        self.lossy = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+        self._nodata = raster.nodata[0] if raster else None
+        self.maskable = self._nodata is not None
+        has_only_samples = self.bands == page.samplesperpixel
+        for band, kind in enumerate(page.extrasamples, self.bands - len(page.extrasamples)):
+            if kind in _ALPHAS and has_only_samples and self.alpha is None:
+                self.alpha, self.doubts_alpha = band, kind == EXTRASAMPLE.UNASSALPHA
+        # In microscopy, a palette only says how to display a channel.
+        is_indexed = page.photometric == PHOTOMETRIC.PALETTE and has_only_samples
+        if is_indexed and not (tiff.is_imagej or tiff.is_ome or tiff.is_lsm or tiff.is_stk):
+            self.palette = _palette_of(page.colormap)
+        sizes, names = (
+            _ome_facts(tiff, series) if series.kind == "ome" else _imagej_facts(tiff, page)
+        )
+        spatial = [axes[axis].replace("I", "Z") for axis in layout.spatial]
+        spacing, unit = voxel_size(
+            *zip(*(sizes.get(axis, (None, None)) for axis in spatial), strict=True)
+        )
+        is_rgb = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and has_only_samples
+        is_bare = not kinds.strip("?") and layout.bands == [len(kinds) - 1]
+        self.description = Description(
+            upright_shape(layout.shape, self._orientation),
+            layout.axes,
+            spacing and upright_shape(spacing, self._orientation),
+            unit,
+            None if is_bare else is_rgb,
+            names if len(names) == self.bands else (),
+            place if is_flat else None,
+            (path,),
+            {"ome": "OME-TIFF", "imagej": "ImageJ"}.get(series.kind, "TIFF"),
+        )
+        self._pages = self._page_numbers(parts)
+        self._offsets: list[int] = []
+        is_by_planes = [axes[axis] for axis in layout.spatial] == ["Y", "X"]
+        if is_by_planes and self._pages is not None:
+            every = [each for part in parts for each in part.pages]
+            if all(every[number].parent is tiff for number in self._pages.flat):
+                self._offsets = [every[number].offset for number in self._pages.flat]
+        if self._offsets and self._orientation == 1:
+            tiles = page.tilelength, page.tilewidth
+            self.chunks = tiles if page.is_tiled else (page.rowsperstrip, page.imagewidth)
+        # tifffile takes a JPEG of one band for a colour picture, and drops LERC's NaN.
+        is_planar_jpeg = self.lossy and page.planarconfig == tifffile.PLANARCONFIG.SEPARATE
+        self._needs_gdal = is_planar_jpeg or page.compression == COMPRESSION.LERC
 
-    @classmethod
-    def of(cls, tiff: Any) -> "Stack":
-        first = tiff.series[0]
-        alike = [
-            each
-            for each in tiff.series
-            if (each.shape, each.dtype) == (first.shape, first.dtype) and not each.keyframe.is_mask
-        ]
-        if len(alike) > 1:
-            return cls(alike, f"I{first.axes}", (len(alike), *first.shape))
-        return cls([first], first.axes, first.shape)
-
-    def read(self) -> np.ndarray:
-        parts = [each.asarray() for each in self.series]
-        return np.stack(parts) if len(parts) > 1 else parts[0]
-
-
-def read_tiff(path: Path) -> tuple[np.ndarray, bool]:
-    """The image, and whether the file says what its axes are. If so, bands come last."""
-    with open_tiff(path) as tiff:
-        stack, page = Stack.of(tiff), tiff.series[0].keyframe
-        bands = [index for index, axis in enumerate(stack.axes) if axis in "SC"]
-        shape = tuple(length for index, length in enumerate(stack.shape) if index not in bands)
-        check_size(shape, math.prod(stack.shape) // math.prod(shape))
-        if not holds_plain_values(page) and len(shape) == 2:
-            with path.open("rb") as file:
-                return to_array(open_picture(file)), True
-        values = stack.read()
-        if "Q" in stack.axes and not bands:
-            return values, False
-        if len(shape) > 3:
-            raise ValueError(f"its axes are {stack.axes}, which is more than one volume")
-        values = np.moveaxis(values, bands, range(-len(bands), 0)).reshape(*shape, -1)
-        values, hidden = Masking.of(tiff).split(values)
-        values = deep_to_srgb(values, page.iccprofile)
-        values = masked(values[..., 0] if values.shape[2:] == (1,) else values, hidden)
-        return upright(values, orientation_of(page)) if len(shape) == 2 else values, True
-
-
-def orientation_of(page: Any) -> int:
-    """GDAL ignores the orientation, and so must whatever keeps the georeferencing."""
-    return 1 if _georeferencing(page) else int(page.tags.valueof("Orientation", 1))
-
-
-def read_label_tiff(path: Path) -> np.ndarray | None:
-    """The stored values, bands last, with nodata as 0. None for a picture that Pillow reads better."""
-    with open_tiff(path) as tiff:
-        stack, page = Stack.of(tiff), tiff.series[0].keyframe
-        check_size((math.prod(stack.shape) // page.samplesperpixel,), page.samplesperpixel)
-        if page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG):
-            raise ValueError("its JPEG compression changes labels: save it with zlib or LZW")
-        is_flat = stack.axes.replace("S", "") == "YX"
-        if (
-            is_flat
-            and page.bitspersample <= 8
-            and (page.extrasamples or not holds_plain_values(page))
-        ):
+    def _page_numbers(self, parts: list[TiffPageSeries]) -> np.ndarray | None:
+        """Those that hold the image, on the axes that come before a page's own; None if unclear."""
+        stored, inner = self._layout.stored, parts[0].keyframe.shape
+        outer = stored[: len(stored) - len(inner)]
+        if stored[len(outer) :] != inner or any(each.is_truncated for each in parts):
             return None
-        values = stack.read()
-        values = (
-            np.moveaxis(values, stack.axes.index("S"), -1)
-            if "S" in stack.axes
-            else values[..., None]
-        )
-        values, hidden = Masking.of(tiff).split(values)
-        values = np.where((hidden | np.isnan(values[..., 0]))[..., None], 0, values)
-        return upright(values, orientation_of(page)) if is_flat else values
-
-
-def holds_plain_values(page: Any) -> bool:
-    kinds = tifffile.PHOTOMETRIC
-    decoded_to_rgb = (
-        page.photometric == kinds.YCBCR and page.compression == tifffile.COMPRESSION.JPEG
-    )
-    return page.photometric in (kinds.MINISBLACK, kinds.RGB) or decoded_to_rgb
-
-
-class Masking(NamedTuple):
-    """What hides pixels: alpha bands, a nodata value, and GDAL's mask pages."""
-
-    alphas: list[int]  #: counted from the end
-    nodata: float | None
-    pages: list[Any]
-
-    @classmethod
-    def of(cls, tiff: Any) -> "Masking":
-        page = tiff.series[0].keyframe
-        extras = enumerate(page.extrasamples, -len(page.extrasamples))
-        plane = page.imagelength, page.imagewidth
-        return cls(
-            [band for band, kind in extras if kind in _ALPHAS],
-            _nodata_of(page),
-            [each for each in tiff.series[1:] if each.keyframe.is_mask and each.shape == plane],
+        return np.asarray(
+            np.arange(math.prod(outer)).reshape(outer)[self._layout.key()[: len(outer)]]
         )
 
-    @property
-    def is_declared(self) -> bool:
-        return bool(self.alphas or self.pages) or self.nodata is not None
+    def read(self, window: Window | None = None) -> np.ndarray:
+        if window or (self._needs_gdal and self._offsets):
+            values = self._read_with_gdal(window or Window.of(self._layout.shape))
+        else:
+            values = self._layout.arranged(self._read_pages())
+        if self._nodata is not None:
+            from wavecut.io.rasters import flag_nodata
 
-    def split(
-        self, values: np.ndarray, shown: list[np.ndarray] | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The bands but alpha, and what is hidden. `shown` are the pages' windows, if not whole."""
-        hidden = np.zeros(values.shape[:-1], bool)
-        if self.alphas:
-            hidden |= values[..., self.alphas[0]] == 0
-            values = np.delete(values, self.alphas, axis=-1)
-        if self.nodata is not None:
-            hidden |= nodata_pixels(values, self.nodata)
-        for mask in [page.asarray() for page in self.pages] if shown is None else shown:
-            hidden |= mask == 0
-        return values, hidden
+            flag_nodata(values, [self._nodata], hidden := np.empty(values.shape, bool))
+            values = masked(values, hidden)
+        return upright(values, self._orientation)
+
+    def _read_pages(self) -> np.ndarray:
+        key = self._layout.key()
+        with TiffFile(self._path) as tiff:
+            parts = [tiff.series[number] for number in self._series]
+            if parts[1:]:
+                return np.stack([each.asarray() for each in parts[key[0]]])[:, *key[1:]]
+            if not self._layout.picks:
+                return parts[0].asarray()
+            if self._pages is None:
+                return parts[0].asarray(out="memmap")[key]
+            pages = tiff.asarray(self._pages.ravel().tolist(), series=parts[0])
+            pages = pages.reshape(*self._pages.shape, *parts[0].keyframe.shape)
+            return pages[(slice(None),) * self._pages.ndim + key[self._pages.ndim :]]
+
+    def _read_with_gdal(self, window: Window) -> np.ndarray:
+        from wavecut.io.rasters import Source, read_into
+
+        values = np.empty((*window.shape, self.bands), np.promote_types(self.dtype, np.uint8))
+        for offset, bands in zip(
+            self._offsets, np.split(values, len(self._offsets), -1), strict=True
+        ):
+            with Source(f"GTIFF_DIR:off:{offset}:{self._path.absolute()}", "GTiff").open() as page:
+                read_into(page, window, bands)
+        return values.astype(self.dtype, copy=False)
 
 
-def _georeferencing(page: Any) -> list[tuple[Any, ...]]:
-    tags = (page.tags[code] for code in _GEO_TAGS if code in page.tags)
-    return [(tag.code, tag.dtype, tag.count, tag.value, True) for tag in tags]
+def _palette_of(colormap: np.ndarray) -> np.ndarray:
+    """It should have 16 bits, but some writers give 8."""
+    colors = colormap.T >> 8 if colormap.max() > 255 else colormap.T
+    return np.column_stack([colors, np.full(len(colors), 255)]).astype(np.uint8)
 
 
-def georeferencing(path: Path) -> list[tuple[Any, ...]]:
-    """The tags that place a GeoTIFF on the Earth; none for any other TIFF."""
-    with tifffile.TiffFile(path) as tiff:
-        return _georeferencing(tiff.pages.first)
+#: The size and its unit along each axis, by tifffile's letter; and the names of the channels.
+_Facts = tuple[dict[str, tuple[float | None, str | None]], tuple[str, ...]]
 
 
-def map_transform(path: Path) -> np.ndarray | None:
-    """The 2x3 matrix from a pixel's (column, row, 1) to its centre on the map, if there is one."""
-    with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
-        scale, ties, matrix = (page.tags.valueof(code) for code in _GEO_TAGS[:3])
-        is_point = (page.geotiff_tags or {}).get("GTRasterTypeGeoKey") == _PIXEL_IS_POINT
-    if scale is not None and ties is not None:
-        column, row, _, x, y = np.ravel(ties)[:5]
-        transform = np.array(
-            [[scale[0], 0, x - column * scale[0]], [0, -scale[1], y + row * scale[1]]]
+def _ome_facts(tiff: TiffFile, series: TiffPageSeries) -> _Facts:
+    images = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image/{*}Pixels")
+    pixels = images[tiff.series.index(series)]
+    sizes = {
+        axis: (
+            float(pixels.get(f"PhysicalSize{axis}", "nan")),
+            pixels.get(f"PhysicalSize{axis}Unit", "um"),
         )
-    elif matrix is not None:
-        transform = np.reshape(matrix, (4, 4))[:2, [0, 1, 3]]
-    else:
-        return None
-    transform[:, 2] += 0 if is_point else transform[:, :2].sum(axis=1) / 2
-    return transform
+        for axis in "ZYX"
+    }
+    return dict(sizes), tuple(each.get("Name", "") for each in pixels.findall("{*}Channel"))
+
+
+def _imagej_facts(tiff: TiffFile, page: Any) -> _Facts:
+    """Without ImageJ's unit, a resolution is for printing. ImageJ leaves out a spacing of 1."""
+    facts = tiff.imagej_metadata or {}
+    labels = facts.get("Labels", ())
+    names = tuple(labels) if isinstance(labels, list) else ()
+    if "unit" not in facts and "spacing" not in facts:
+        return {}, names
+    across, down = (1 / each if each else None for each in page.resolution)
+    sizes = {"Z": abs(facts.get("spacing", 1)), "Y": down, "X": across}
+    return {
+        axis: (size, facts.get(f"{axis.lower()}unit", facts.get("unit")))
+        for axis, size in sizes.items()
+    }, names
 
 
 def write_tiff(
-    path: Path, labels: Any, shape: tuple[int, ...], dtype: np.dtype, place: list[tuple[Any, ...]]
+    path: Path, labels: np.ndarray | Iterator[bytes], dtype: np.dtype, description: Description
 ) -> None:
-    """Write an array, or its compressed tiles, with the tags from `georeferencing` and nodata 0."""
+    """Write an array, or its compressed tiles, with the description's voxel size or place."""
+    shape = description.shape
+    is_big = math.prod(shape) * dtype.itemsize > _MOST_IN_CLASSIC
+    options: dict[str, Any] = {
+        "tile": (_TILE, _TILE) if len(shape) == 2 else None,
+        "metadata": {"axes": "ZYX"[-len(shape) :]},
+    }
+    if spacing := description.spacing:
+        options |= {"resolution": (1 / spacing[-1], 1 / spacing[-2]), "resolutionunit": "NONE"}
+        # ImageJ's own format has neither tiles nor 32-bit integers.
+        suits_imagej = dtype == np.uint16 and isinstance(labels, np.ndarray)
+        if suits_imagej and description.format != "OME-TIFF":
+            options |= {"imagej": True, "tile": None}
+            options["metadata"] |= {"spacing": spacing[0]} if len(shape) == 3 else {}
+            options["metadata"]["unit"] = description.unit or "pixel"
+        else:
+            unit = _OME_UNITS.get(description.unit, description.unit)
+            options["ome"] = True
+            for axis, size in zip("XYZ", spacing[::-1], strict=False):
+                options["metadata"] |= {
+                    f"PhysicalSize{axis}": size,
+                    f"PhysicalSize{axis}Unit": unit,
+                }
+            # A random identifier would make the files of two runs differ.
+            options["metadata"]["UUID"] = "00000000-0000-0000-0000-000000000000"
     tifffile.imwrite(
         path,
         labels,
         shape=shape,
         dtype=dtype,
-        bigtiff=math.prod(shape) * dtype.itemsize > _MOST_IN_CLASSIC,
-        tile=(TILE, TILE) if len(shape) == 2 else None,
+        bigtiff=is_big,
         photometric="minisblack",
         compression="zlib",
         compressionargs={"level": 1},
-        metadata={"axes": "ZYX"[-len(shape) :]},
-        extratags=[*place, (_GDAL_NODATA, "s", 0, "0", True)] if place else [],
+        **options,
     )
+    if description.georeference and len(shape) == 2:
+        from wavecut.io.rasters import add_georeference
+
+        add_georeference(path, description.georeference)
+
+
+def encode_tiles(
+    dtype: np.dtype, place: tuple[slice, slice], labels: np.ndarray
+) -> tuple[int, list[list[bytes]]]:
+    """A window's top, and its rows of compressed tiles. Its corner is on their grid."""
+    tiles = TileGrid.at(*([*range(0, length, _TILE), length] for length in labels.shape))
+    rows: list[list[bytes]] = [[] for _ in tiles.rows]
+    for (row, _), window in tiles.items():
+        tile = np.zeros((_TILE, _TILE), dtype)
+        tile[Window.of(window.shape).slices] = labels[window.slices]
+        rows[row].append(bytes(imagecodecs.deflate_encode(tile.tobytes(), level=1)))
+    return place[0].start, rows
+
+
+def in_file_order(windows: Iterable[tuple[int, list[list[bytes]]]]) -> Iterator[bytes]:
+    """The tiles of windows that come row by row, from `encode_tiles`."""
+    for _, beside in itertools.groupby(windows, lambda window: window[0]):
+        for row in zip(*(tiles for _, tiles in beside), strict=True):
+            yield from itertools.chain(*row)

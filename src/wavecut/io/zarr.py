@@ -1,125 +1,184 @@
-"""Zarr stores: a bare array, an xarray data set of one variable, or an OME-Zarr image."""
+"""Zarr stores: a bare array, an OME-Zarr image, or an xarray data set, whose conventions xarray reads."""
 
-import base64
-import functools
-import itertools
-import struct
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wavecut.core.axes import band_axis
 from wavecut.core.checks import needs
-from wavecut.core.image import nodata_pixels
+from wavecut.core.description import Description, axis_kind
 from wavecut.core.pillow import masked
-from wavecut.core.windows import Chunks, LargeImage, Window
-from wavecut.io.formats import is_zarr, reading
+from wavecut.core.windows import Window
+from wavecut.io.coordinates import coordinates_for, describe_variable
+from wavecut.io.formats import is_zarr
+from wavecut.io.reader import Layout, Reader, Selection, chosen, names_colors, voxel_size
 
 with needs("Zarr", "dask"):
     import zarr
 
-BAND_NAMES = ("band", "bands", "c", "channel", "channels", "rgb", "wavelength")
+if TYPE_CHECKING:
+    import xarray
+
+_OME_KINDS = {"channel": "c", "time": "t"}
+_OME_UNITS = {"A": "angstrom", "nm": "nanometer", "um": "micrometer", "mm": "millimeter"}
+_OME_UNITS |= {"cm": "centimeter", "m": "meter", "inch": "inch"}
+_MISSING = ("_FillValue", "missing_value", "nodata")
 
 
-def names_of(array: Any) -> tuple[Any, ...]:
-    return tuple(
-        getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS", ())
-    )
-
-
-def coordinates_of(*nodes: Any) -> list[str]:
-    """The arrays that place an image, but are not named for one of its axes."""
-    return " ".join(str(node.attrs.get("coordinates", "")) for node in nodes).split()
-
-
-def main_array(path: Path) -> tuple[Any, tuple[Any, ...]]:
-    """The image, and the names of its axes if it has any."""
+def open_store(path: Path, selection: Selection) -> Reader:
     node: Any = zarr.open(path, mode="r")
-    if isinstance(node, zarr.Array):
-        return node, names_of(node)
-    if scales := node.attrs.get("ome", node.attrs).get("multiscales"):
-        axes = scales[0].get("axes", "tczyx")  # Early versions have always these.
-        return node[scales[0]["datasets"][0]["path"]], tuple(
-            axis["name"] if isinstance(axis, dict) else axis for axis in axes
-        )
-    images = {name: array for name, array in node.arrays() if array.ndim > 1}
-    for name in coordinates_of(node, *images.values()):
-        images.pop(name, None)
-    if len(images) != 1:
-        raise ValueError(
-            f"it holds {len(images)} images: name one, such as {path / min(images, default='0')}"
-        )
-    (array,) = images.values()
-    return array, names_of(array)
+    if isinstance(node, zarr.Group) and (images := _ome_images(node)):
+        if images[1:]:
+            images = [images[chosen("series", selection.series, len(images))]]
+            selection = selection._replace(series=None)
+        return _ome_reader(path, images[0], selection)
+    is_variable = isinstance(node, zarr.Array) and _names_of(node) and is_zarr(path.parent)
+    if is_variable and not _ome_images(parent := zarr.open_group(path.parent, mode="r")):
+        return _xarray_reader(path, parent, path.name, selection)
+    if isinstance(node, zarr.Group):
+        return _xarray_reader(path, node, None, selection)
+    return _bare_reader(path, node, selection)
 
 
-def _nodata(array: Any) -> float | None:
-    """xarray keeps it as the fill value in format 2, and in format 3 as an attribute."""
-    value = array.attrs.get("_FillValue", array.attrs.get("nodata"))
-    if isinstance(value, str):
-        return float(struct.unpack("<d", base64.b64decode(value))[0] if "=" in value else value)
-    return (
-        array.metadata.fill_value if value is None and "_ARRAY_DIMENSIONS" in array.attrs else value
+def _names_of(array: Any) -> tuple[str, ...]:
+    names = getattr(array.metadata, "dimension_names", None)
+    return tuple(names or array.attrs.get("_ARRAY_DIMENSIONS", ()))
+
+
+class ZarrReader(Reader):
+    """`attributes` are the array's, in CF's terms."""
+
+    def __init__(
+        self, array: Any, layout: Layout, attributes: Mapping[str, Any], description: Description
+    ) -> None:
+        self._array, self._layout, self.description = array, layout, description
+        self.bands, self.dtype = layout.band_count, array.dtype
+        self.chunks = tuple(array.chunks[axis] for axis in layout.spatial)
+        missing = (np.ravel(attributes.get(key, ())).tolist() for key in _MISSING)
+        self._missing = [
+            float(value) for values in missing for value in values if value is not None
+        ]
+        self.maskable = bool(self._missing)
+        if str(attributes.get("_Unsigned")).lower() == "true" and self.dtype.kind == "i":
+            self.dtype = np.dtype(f"u{self.dtype.itemsize}")
+        scale, offset = attributes.get("scale_factor", 1), attributes.get("add_offset", 0)
+        if (scale, offset) != (1, 0):
+            self.scaling = [scale] * self.bands, [offset] * self.bands
+
+    def read(self, window: Window | None = None) -> np.ndarray:
+        values = self._layout.arranged(self._array[self._layout.key(window)])
+        hidden = np.zeros(values.shape, bool) if self._missing else None
+        with np.errstate(over="ignore"):
+            for value in self._missing:
+                hidden |= np.isnan(values) if np.isnan(value) else values == value
+        return masked(values.astype(self.dtype, copy=False), hidden)
+
+
+def _bare_reader(path: Path, array: Any, selection: Selection) -> Reader:
+    kinds = "".join(map(axis_kind, _names_of(array))) or "?" * array.ndim
+    layout = Layout.of(kinds, array.shape, selection)
+    description = Description(layout.shape, layout.axes, paths=(path,), format="Zarr")
+    return ZarrReader(array, layout, array.attrs, description)
+
+
+def _ome_attributes(node: Any) -> Mapping[str, Any]:
+    return node.attrs.get("ome", node.attrs)
+
+
+def _ome_images(group: Any) -> list[Any]:
+    """The group itself, the series that bioformats2raw wrote in it, or the fields of its wells."""
+    attributes = _ome_attributes(group)
+    if "multiscales" in attributes:
+        return [group]
+    if "plate" in attributes:
+        names = [well["path"] for well in attributes["plate"]["wells"]]
+    elif "well" in attributes:
+        names = [field["path"] for field in attributes["well"]["images"]]
+    elif "bioformats2raw.layout" in attributes:
+        names = sorted(filter(str.isdigit, group.group_keys()), key=int)
+    else:
+        return []
+    images = [image for name in names for image in _ome_images(group[name])]
+    # A slide's series include pictures of its label and of the whole glass.
+    previews = ("label image", "macro image")
+    kept = [
+        each
+        for each in images
+        if _ome_attributes(each)["multiscales"][0].get("name") not in previews
+    ]
+    return kept or images
+
+
+def _ome_reader(path: Path, group: Any, selection: Selection) -> Reader:
+    attributes = _ome_attributes(group)
+    pyramid = attributes["multiscales"][0]
+    array = group[pyramid["datasets"][0]["path"]]
+    # Early versions have always these five axes, and later ones only their names.
+    axes = [
+        each if isinstance(each, dict) else {"name": each} for each in pyramid.get("axes", "tczyx")
+    ]
+    kinds = "".join(_OME_KINDS.get(axis.get("type", ""), axis_kind(axis["name"])) for axis in axes)
+    layout, scale = Layout.of(kinds, array.shape, selection), np.ones(array.ndim)
+    for owner in (pyramid["datasets"][0], pyramid):
+        for step in owner.get("coordinateTransformations", ()):
+            scale = scale * step.get("scale", 1)
+    spacing, unit = voxel_size(
+        scale[layout.spatial].tolist(), [axes[axis].get("unit") for axis in layout.spatial]
+    )
+    channels = attributes.get("omero", {}).get("channels", ())
+    channels = channels if len(channels) == layout.band_count else ()
+    names = tuple(str(each.get("label", "")) for each in channels)
+    is_rgb = names_colors(names)
+    names_of_axes = tuple(axes[axis]["name"] for axis in layout.spatial)
+    description = Description(
+        layout.shape, names_of_axes, spacing, unit, is_rgb, names, paths=(path,), format="OME-Zarr"
+    )
+    return ZarrReader(array, layout, {}, description)
+
+
+def _open_dataset(path: Path) -> xarray.Dataset:
+    with needs("A Zarr store with named axes", "dask"):
+        import xarray
+
+    return xarray.open_zarr(
+        path,
+        chunks=None,
+        consolidated=False,
+        mask_and_scale=False,
+        decode_times=False,
+        decode_coords="all",
     )
 
 
-class ZarrImage(LargeImage):
-    """It may be a volume, which only `whole` can read."""
-
-    def __init__(self, path: Path, channel_axis: int | Literal["auto"] | None) -> None:
-        super().__init__(path, channel_axis)
-        self._array, names = main_array(path)
-        shape, self._nodata = self._array.shape, _nodata(self._array)
-        bands = [axis for axis, name in enumerate(names) if str(name).lower() in BAND_NAMES]
-        spare = [
-            axis
-            for axis in range(len(shape) - 2)
-            if shape[axis] == 1 and axis not in bands and names
-        ]
-        rest = [axis for axis in range(len(shape)) if axis not in spare + bands]
-        if not bands and len(rest) > 2 and not {"z", "Z"} & set(names):
-            found = band_axis(tuple(shape[axis] for axis in rest), channel_axis)
-            bands = [] if found is None else [rest.pop(found)]
-        if len(rest) not in (2, 3):
-            raise ValueError(f"its shape {shape} is neither an image nor a volume")
-        self._axes, self._order = rest, rest + spare + bands
-        self.shape = (*(shape[axis] for axis in rest), shape[bands[0]] if bands else 1)
-        self.chunks = tuple(self._array.chunks[axis] for axis in rest)
-        self.dtype, self.maskable = self._array.dtype, self._nodata is not None
-
-    @functools.cached_property
-    def _chunks(self) -> Chunks:
-        def decode(*place: int) -> np.ndarray:
-            return self._values(
-                *(
-                    slice(n * step, (n + 1) * step)
-                    for n, step in zip(place, self.chunks, strict=True)
-                )
-            )
-
-        return Chunks(decode, (*self.chunks, self.shape[-1]), self.dtype)
-
-    def _values(self, *window: slice) -> np.ndarray:
-        picks = dict(zip(self._axes, window, strict=False))
-        values = self._array[
-            tuple(picks.get(axis, slice(None)) for axis in range(self._array.ndim))
-        ]
-        values = values.transpose(self._order)
-        return values.reshape(*values.shape[: len(self._axes)], -1)
-
-    def _masked(self, values: np.ndarray) -> np.ndarray:
-        return masked(values, None if self._nodata is None else nodata_pixels(values, self._nodata))
-
-    def read(self, rows: slice, columns: slice) -> np.ndarray:
-        window = Window.of(self.shape).part(rows, columns)
-        with reading(self.path):
-            return self._masked(self._chunks.read(window))
-
-    def whole(self) -> np.ndarray:
-        """As `read_image` gives it."""
-        values = self._masked(self._values())
-        return values[..., 0] if self.shape[2:] == (1,) else values
+def _xarray_reader(path: Path, group: Any, name: str | None, selection: Selection) -> Reader:
+    is_named = all(_names_of(each) or not each.ndim for each in group.array_values())
+    dataset = _open_dataset(path.parent if name else path) if is_named else None
+    if name is None:
+        arrays = dict(group.arrays()) if dataset is None else dataset.data_vars
+        names = sorted(str(key) for key, each in arrays.items() if each.ndim > 1)
+        if len(names) != 1:
+            example = path / min(names or group.group_keys(), default="0")
+            raise ValueError(f"it holds {len(names)} images: name one, such as {example}")
+        name = names[0]
+    if dataset is None:
+        return _bare_reader(path, group[name], selection)
+    variable = dataset[name].assign_attrs(
+        {key: value for key, value in dataset.attrs.items() if key == "crs"} | dataset[name].attrs
+    )
+    kinds = "".join(map(axis_kind, variable.dims))
+    # As in remote sensing, the dates of one quantity are its bands.
+    lengths = {kind for kind, length in zip(kinds, variable.shape, strict=True) if length > 1}
+    has_dates = (
+        lengths == set("tyx") and selection.time is None and selection.channel_axis == "auto"
+    )
+    layout = Layout.of(kinds.replace("t", "c") if has_dates else kinds, variable.shape, selection)
+    description = describe_variable(variable, layout.spatial, layout.bands)
+    description = dataclasses.replace(description, paths=(path,), format="xarray")
+    return ZarrReader(group[name], layout, variable.attrs, description)
 
 
 def check_replaceable(path: Path) -> None:
@@ -128,10 +187,9 @@ def check_replaceable(path: Path) -> None:
         raise ValueError(f"{path} exists, and is not a Zarr store")
     node: Any = zarr.open(path, mode="r")
     if isinstance(node, zarr.Group):
-        labels = node.get("labels")
-        own = (
-            {"labels", *names_of(labels), *coordinates_of(labels)} if labels is not None else set()
-        )
+        own = {"0"} if "image-label" in _ome_attributes(node) else set()
+        if isinstance(labels := node.get("labels"), zarr.Array):
+            own |= {"labels", *_names_of(labels), *str(labels.attrs.get("coordinates", "")).split()}
         others = [
             name for name, each in node.members() if getattr(each, "ndim", 1) and name not in own
         ]
@@ -141,45 +199,47 @@ def check_replaceable(path: Path) -> None:
             )
 
 
-def create_labels(
-    path: Path, shape: tuple[int, ...], chunk: int, dtype: type, like: Path | None
-) -> Any:
-    """An empty array for labels. For an xarray data set it is `labels`, beside the coordinates."""
+def create_labels(path: Path, description: Description, chunk: int, dtype: type) -> Any:
+    """An empty array for labels: in an xarray data set, in an OME-Zarr image, or else bare."""
+    shape, source = description.shape, description.path
+    axes = list(description.axes or ("z", "y", "x")[-len(shape) :])
     layout: dict[str, Any] = {"shape": shape, "dtype": dtype, "chunks": (chunk,) * len(shape)}
-    image: Any = main_array(like)[0] if like else None
-    home = like.parent if like and isinstance(zarr.open(like, mode="r"), zarr.Array) else like
-    source: Any = zarr.open(home, mode="r") if home and is_zarr(home) else None
-    if (
-        source is None
-        or not names_of(image)
-        or "multiscales" in source.attrs.get("ome", source.attrs)
-    ):
-        return zarr.create_array(path, dimension_names=["z", "y", "x"][-len(shape) :], **layout)
-    names, placing = _spatial_names(image, shape), []
-    group = zarr.create_group(path, zarr_format=source.metadata.zarr_format)
-    for name, array in source.arrays():
-        is_coordinate = name in (*names, *coordinates_of(source, image))
-        if set(names_of(array)) <= set(names) and (is_coordinate or array.ndim == 0):
-            fill = array.metadata.fill_value
-            zarr.from_array(path / name, data=array, attributes=dict(array.attrs), fill_value=fill)
-            placing += [] if name in names else [name]
-    kept: dict[str, Any] = {"coordinates": " ".join(sorted(placing))} if placing else {}
-    kept |= {key: value for key, value in image.attrs.items() if key == "grid_mapping"}
-    if source.metadata.zarr_format == 3:
-        return group.create_array("labels", attributes=kept, dimension_names=names, **layout)
-    # With a fill value, xarray would read the labels as floats; without, every chunk must exist.
-    layout |= {"fill_value": None, "config": {"write_empty_chunks": True}}
-    return group.create_array("labels", attributes=kept | {"_ARRAY_DIMENSIONS": names}, **layout)
-
-
-def _spatial_names(image: Any, shape: tuple[int, ...]) -> list[str]:
-    """The last of the image's axes that have the labels' lengths, and are not named as bands."""
-    axes = [
-        each
-        for each in zip(names_of(image), image.shape, strict=True)
-        if each[0].lower() not in BAND_NAMES
-    ]
-    for chosen in reversed(list(itertools.combinations(axes, len(shape)))):
-        if tuple(length for _, length in chosen) == shape:
-            return [name for name, _ in chosen]
-    raise ValueError(f"labels of shape {shape} do not fit an image of shape {image.shape}")
+    is_old = source and is_zarr(source) and not (source / "zarr.json").exists()
+    if (coordinates := coordinates_for(description)) is not None:
+        coordinates.to_dataset().drop_encoding().to_zarr(
+            path, zarr_format=2 if is_old else 3, consolidated=False
+        )
+        group = zarr.open_group(path)
+        attributes = (
+            {"coordinates": group.attrs.pop("coordinates")} if "coordinates" in group.attrs else {}
+        )
+        for name, each in coordinates.items():
+            if {"crs_wkt", "spatial_ref", "grid_mapping_name"} & each.attrs.keys():
+                attributes["grid_mapping"] = str(name)
+        if not is_old:
+            return group.create_array(
+                "labels", attributes=attributes, dimension_names=axes, **layout
+            )
+        # With a fill value, xarray would read the labels as floats; without, every chunk must exist.
+        layout |= {"fill_value": None, "config": {"write_empty_chunks": True}}
+        return group.create_array(
+            "labels", attributes=attributes | {"_ARRAY_DIMENSIONS": axes}, **layout
+        )
+    if description.spacing is None:
+        return zarr.create_array(path, dimension_names=axes, **layout)
+    unit = {"unit": _OME_UNITS[description.unit]} if description.unit in _OME_UNITS else {}
+    scale = {"type": "scale", "scale": list(description.spacing)}
+    pyramid = {
+        "axes": [{"name": name, "type": "space", **unit} for name in axes],
+        "datasets": [{"path": "0", "coordinateTransformations": [scale]}],
+    }
+    if is_old:
+        ome = {"multiscales": [pyramid | {"version": "0.4"}], "image-label": {"version": "0.4"}}
+        group = zarr.create_group(path, zarr_format=2, attributes=ome)
+        return group.create_array(
+            "0", chunk_key_encoding={"name": "v2", "separator": "/"}, **layout
+        )
+    group = zarr.create_group(
+        path, attributes={"ome": {"version": "0.5", "multiscales": [pyramid], "image-label": {}}}
+    )
+    return group.create_array("0", dimension_names=axes, **layout)

@@ -13,7 +13,7 @@ import wavecut
 from wavecut.app.batch.settings import Multiscale, Settings
 from wavecut.app.batch.table import Table, add_tile, measure
 from wavecut.core.checks import fits
-from wavecut.io.formats import is_tiff, is_zarr
+from wavecut.io.formats import is_windowed, is_zarr
 from wavecut.io.labels import write_tiled
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def open_large(
 ) -> wavecut.LargeImage | None:
     """The raster, if it is to be worked on by windows. A fault is left for `read_image` to name."""
     try:
-        if not isinstance(settings, Multiscale) or not (is_zarr(path) or is_tiff(path)):
+        if not isinstance(settings, Multiscale) or not is_windowed(path):
             return None
         image = wavecut.open_image(path, channel_axis=settings.channel_axis, client=client)
     except (ValueError, OSError):
@@ -56,7 +56,6 @@ def write_and_measure(
     image: wavecut.LargeImage,
     labels: wavecut.TiledLabels,
     path: Path,
-    like: Path,
     transform: np.ndarray | None,
 ) -> tuple[Table, np.ndarray]:
     """Write the labels, and give their table and an overlay, all from one pass."""
@@ -70,7 +69,7 @@ def write_and_measure(
         add_tile(whole, part.table, labels.count)
         pixels[part.place], shown[part.place] = part.pixels, part.labels
 
-    write_tiled(path, labels, like, functools.partial(_measure, image, transform, view), take)
+    write_tiled(path, labels, image, functools.partial(_measure, image, transform, view), take)
     return whole, wavecut.overlay(pixels, shown, channel_axis=2)
 
 

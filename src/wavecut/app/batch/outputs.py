@@ -20,6 +20,7 @@ from wavecut.app.batch.settings import Foods, Result, Settings
 from wavecut.app.batch.table import Table, header, measure
 from wavecut.core.atomic import replacing
 from wavecut.core.checks import fits
+from wavecut.core.description import description_of
 from wavecut.io.labels import suffix_for
 
 if TYPE_CHECKING:
@@ -44,17 +45,15 @@ class Segmented:
 
 def write_labels(stem: Path, photo: Segmented) -> Iterator[Path]:
     image, labels = photo.image, photo.result.labels
-    path = Path(f"{stem}{suffix_for(labels, photo.path)}")
+    path = Path(f"{stem}{suffix_for(labels, description_of(image))}")
     if isinstance(labels, np.ndarray):
         assert isinstance(image, np.ndarray)
         photo.table = measure(image, labels, labels.shape, photo.transform)
         photo.overlay = preview(image, labels)
-        wavecut.write_labels(path, labels, like=photo.path)
+        wavecut.write_labels(path, labels, like=description_of(image))
     else:
         assert not isinstance(image, np.ndarray)
-        photo.table, photo.overlay = write_and_measure(
-            image, labels, path, photo.path, photo.transform
-        )
+        photo.table, photo.overlay = write_and_measure(image, labels, path, photo.transform)
     yield path
 
 

@@ -24,9 +24,9 @@ from wavecut.app.batch.outputs import Segmented
 from wavecut.app.batch.pairing import Pairs, Source
 from wavecut.app.batch.photos import Photo, digest_of, keep_names
 from wavecut.app.batch.settings import Segment, Settings
+from wavecut.app.batch.table import transform_of
 from wavecut.core.checks import needs
 from wavecut.core.threads import parallel_map, thread_count
-from wavecut.io.images import transform_of
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -144,9 +144,7 @@ def _process(job: _Job, photo: Photo, client: Client | None = None) -> Outcome:
                 raise
         if revision:
             result = corrections.load(folder.root, digest, _shape_of(image))
-            versions[revision] = Segmented(
-                photo.path, image, transform_of(photo.path), result, settings
-            )
+            versions[revision] = Segmented(photo.path, image, transform_of(image), result, settings)
     except (ValueError, TypeError, OSError, MemoryError) as error:
         if old and changed and not is_other:
             folder.forget(old)
@@ -237,7 +235,7 @@ def _segment(
             keywords[keyword] = wavecut.read_image(source.path, channel_axis=-1)
         else:
             keywords[keyword] = source.read(_shape_of(image))
-    transform = transform_of(photo.path)
+    transform = transform_of(image)
     if isinstance(settings, Segment) and transform is not None:
         keywords.setdefault("method", "color")  # The networks know photos, not maps.
     return Segmented(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import wavecut
+from wavecut.core.description import description_of
 
 #: Some rows of the table: for each column, its cells with commas between.
 Block = dict[str, str]
@@ -23,6 +24,16 @@ class Column(NamedTuple):
 
 
 Table = dict[str, Column]
+
+
+def transform_of(image: object) -> np.ndarray | None:
+    """The 2x3 matrix from a pixel's (column, row, 1) to its centre on the map, if there is one."""
+    positions = description_of(image).map_positions([(0, 1), (1, 0), (0, 0)])
+    return (
+        None
+        if positions is None
+        else np.column_stack([*positions[:2] - positions[2], positions[2]])
+    )
 
 
 def measure(

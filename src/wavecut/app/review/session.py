@@ -14,8 +14,8 @@ from wavecut.app.batch.folder import Entry, LockedError, OutputFolder, photo_of
 from wavecut.app.batch.outputs import Segmented
 from wavecut.app.batch.photos import digest_of
 from wavecut.app.batch.settings import Result
+from wavecut.app.batch.table import transform_of
 from wavecut.app.review.editor import Editor
-from wavecut.io.images import transform_of
 
 _OPEN_EDITORS = 3
 
@@ -133,7 +133,5 @@ class Session:
 
     def _publish(self, entry: Entry, image: np.ndarray, result: Result) -> None:
         photo = photo_of(entry)
-        segmented = Segmented(
-            photo.path, image, transform_of(photo.path), result, self._folder.settings
-        )
+        segmented = Segmented(photo.path, image, transform_of(image), result, self._folder.settings)
         self._folder.save(photo, entry["sha256"], self._revision(entry), segmented)

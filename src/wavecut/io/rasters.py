@@ -1,0 +1,260 @@
+"""Georeferenced rasters, through rasterio. GDAL's rules decide their place, nodata and side-cars."""
+
+import base64
+import contextlib
+import math
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.control import GroundControlPoint
+from rasterio.crs import CRS
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioIOError
+from rasterio.io import DatasetReader, DatasetWriter
+
+from wavecut.core.description import Description, Georeference
+from wavecut.core.pillow import masked
+from wavecut.core.threads import available_cores, share
+from wavecut.core.windows import Window
+from wavecut.io.formats import RASTER_DRIVERS, format_of, side_cars
+from wavecut.io.reader import Layout, Reader, Selection
+from wavecut.io.vrt import safe_vrt
+
+_SETTINGS = {
+    # GDAL then looks for side-cars by the names that `side_cars` tries, and lists no folder.
+    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
+    "GDAL_VRT_ENABLE_PYTHON": "NO",
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # Or a file that is cut short ends in grey.
+    "GTIFF_VIRTUAL_MEM_IO": "IF_ENOUGH_RAM",  # Several times faster on an uncompressed file.
+    "GDAL_NUM_THREADS": "1",  # GDAL's own threads do not survive a fork.
+}
+_RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+_BLACK_AND_WHITE = {0: (0, 0, 0, 255), 1: (255, 255, 255, 255)}
+
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=re.escape(__name__))
+
+
+class Source(NamedTuple):
+    """Something that GDAL may open, since all that it leads to is on this machine."""
+
+    name: str
+    driver: str
+    blocks: tuple[int, ...] = ()  #: the tiles or strips that hold its pixels
+
+    @classmethod
+    def of(cls, path: Path, driver: str) -> "Source":
+        if driver == "VRT":
+            vrt = safe_vrt(path)
+            files = [cls.of(*each) for each in vrt.sources.items() if each[1] not in ("", "VRT")]
+            return cls(vrt.xml, driver, files[0].blocks if files else ())
+        # GDAL opens these three kinds of side-car with whatever driver their content asks for.
+        for side_car in side_cars(path):
+            if side_car.suffix.lower() in (".msk", ".ovr"):
+                if format_of(side_car) != "GTiff":
+                    raise ValueError(f"its side-car {side_car.name} is not a TIFF: remove it")
+                cls.of(side_car, "GTiff")
+            elif side_car.suffix.lower() == ".aux":
+                with side_car.open("rb") as file:
+                    if re.match(rb"(?i)EHFA_HEADER_TAG[^\0]", file.read(16)):
+                        raise ValueError(f"its side-car {side_car.name} is damaged: remove it")
+        checked = cls(str(path.absolute()), driver)
+        with checked.open() as dataset:
+            if "overview_file" in map(str.lower, dataset.tags(ns="OVERVIEWS")):
+                raise ValueError(f"{path.name} names an OVERVIEW_FILE, which is never followed")
+            if driver == "ENVI":
+                _check_length(path, dataset)
+            return checked._replace(blocks=dataset.block_shapes[0] if dataset.count else ())
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[DatasetReader]:
+        """A handle for one thread. Closing it frees what GDAL has cached."""
+        try:
+            with (
+                rasterio.Env(**_SETTINGS),
+                DatasetReader(self.name, driver=[self.driver]) as dataset,
+            ):
+                yield dataset
+        except RasterioIOError as error:
+            raise ValueError(str(error.__cause__ or error).replace(self.name, "it")) from error
+
+
+def _check_length(path: Path, dataset: DatasetReader) -> None:
+    """GDAL reads zeros past the end of an ENVI file."""
+    header = dataset.tags(ns="ENVI")
+    size = dataset.count * math.prod(dataset.shape) * np.dtype(dataset.dtypes[0]).itemsize
+    is_compressed = header.get("file_compression", "0") != "0"
+    if not is_compressed and path.stat().st_size < int(header.get("header_offset", 0)) + size:
+        raise ValueError(f"{path.name} is cut short")
+
+
+def read_into(dataset: DatasetReader, window: Window, out: np.ndarray) -> None:
+    """Fill an array whose bands are last."""
+    bounds = tuple((span.start, span.stop) for span in window)
+    if len(set(dataset.dtypes)) == 1:
+        dataset.read(out=out.transpose(2, 0, 1), window=bounds)
+    else:
+        for band in dataset.indexes:
+            out[..., band - 1] = dataset.read(band, window=bounds)
+
+
+class RasterReader(Reader):
+    def __init__(self, path: Path, driver: str, selection: Selection | None = None) -> None:
+        self._source = Source.of(path, driver)
+        with self._source.open() as dataset:
+            if not dataset.count or "complex" in str(dataset.dtypes):
+                raise ValueError("it holds no bands of real numbers")
+            Layout.of(
+                "yx", dataset.shape, selection or Selection()
+            )  # It has no other series or time.
+            kinds, structure = dataset.colorinterp, dataset.tags(ns="IMAGE_STRUCTURE")
+            self.description = Description(
+                dataset.shape,
+                ("y", "x"),
+                color=kinds[:3] == _RGB,
+                band_names=tuple(name or "" for name in dataset.descriptions),
+                georeference=_georeference_of(dataset),
+                paths=(path,),
+                format=driver,
+            )
+            self.bands, self._stored_type = dataset.count, np.result_type(*dataset.dtypes)
+            if driver in RASTER_DRIVERS:
+                self.chunks = self._source.blocks or dataset.block_shapes[0]
+            self.lossy = driver == "JPEG" or "JPEG" in structure.get("COMPRESSION", "").split()
+            if ColorInterp.alpha in kinds[1:]:
+                self.alpha, self.doubts_alpha = kinds.index(ColorInterp.alpha, 1), driver != "PNG"
+            if kinds[0] == ColorInterp.palette and self.bands == 1 + (self.alpha is not None):
+                self.palette = None if "MINISWHITE" in structure else _palette_of(dataset)
+            is_one_bit = dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS") == "1"
+            self.dtype = (
+                np.dtype(bool) if is_one_bit and self.palette is None else self._stored_type
+            )
+            if set(dataset.scales) != {1} or set(dataset.offsets) != {0}:
+                self.scaling = dataset.scales, dataset.offsets
+            if profile := dataset.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE"):
+                self.profile = base64.b64decode(profile)
+            flags = [set(each) for each in dataset.mask_flag_enums]
+            pairs = zip(dataset.nodatavals, flags, strict=True)
+            self.nodata = [value if each == {MaskFlags.nodata} else None for value, each in pairs]
+            plain = {MaskFlags.all_valid, MaskFlags.alpha}
+            self._mask_bands = [
+                band
+                for band, each in enumerate(flags)
+                if not each & plain and self.nodata[band] is None
+            ]
+            self._shares_mask = MaskFlags.per_dataset in flags[0]
+            self.maskable = any(not each & plain for each in flags)
+            note = dataset.tags().get("TIFFTAG_IMAGEDESCRIPTION", "")
+            self.holds_our_labels = self.nodata == [0] and note.endswith('"axes": "YX"}')
+
+    @property
+    def says_more(self) -> bool:
+        """Whether GDAL has found more than the pixels."""
+        description = self.description
+        named = any(description.band_names)
+        return bool(description.georeference or named or self.maskable or self.scaling)
+
+    def read(self, window: Window | None = None) -> np.ndarray:
+        whole = window or Window.of(self.description.shape)
+        values = np.empty((*whole.shape, self.bands), self._stored_type)
+        hidden = np.zeros(values.shape, bool) if self.maskable else None
+        step = self.chunks[0] if self.chunks else len(values)
+
+        def read_blocks(blocks: slice) -> None:
+            rows = slice(blocks.start * step, blocks.stop * step)
+            part = Window(whole.rows[rows], whole.columns)
+            with self._source.open() as dataset:
+                read_into(dataset, part, values[rows])
+                if hidden is not None:
+                    flag_nodata(values[rows], self.nodata, hidden[rows])
+                    self._flag_masks(dataset, part, hidden[rows])
+
+        threads = 1 if window else available_cores()
+        share(read_blocks, -(-len(values) // step), step * len(whole.columns), threads)
+        return masked(values.astype(self.dtype, copy=False), hidden)
+
+    def _flag_masks(self, dataset: DatasetReader, window: Window, hidden: np.ndarray) -> None:
+        bounds = tuple((span.start, span.stop) for span in window)
+        for band in self._mask_bands:
+            if band == self._mask_bands[0] or not self._shares_mask:
+                flags = dataset.read_masks(band + 1, window=bounds) == 0
+            hidden[..., band] = flags
+
+
+def flag_nodata(values: np.ndarray, nodata: Sequence[float | None], out: np.ndarray) -> None:
+    """What GDAL's masks say of each band's nodata, without decoding the file again as they would."""
+    is_uniform = len({str(value) for value in nodata}) == 1
+    for band, value in [(slice(None), nodata[0])] if is_uniform else enumerate(nodata):
+        part, flags = values[..., band], out[..., band]
+        if value is None:
+            continue
+        if math.isnan(value):
+            np.isnan(part, out=flags)
+        elif values.dtype.kind != "f":
+            np.equal(part, int(value), out=flags)
+        elif value == 0 or math.isinf(value):
+            np.equal(part, value, out=flags)
+        else:  # GDAL allows for the rounding of the value as text, by this much.
+            margin = 4 * float(np.finfo("f4").eps) * abs(value)
+            with np.errstate(over="ignore"):
+                np.logical_and(part > value - margin, part < value + margin, out=flags)
+
+
+def _palette_of(dataset: DatasetReader) -> NDArray[np.uint8] | None:
+    """GDAL makes one up for a file of one bit."""
+    try:
+        colors = dataset.colormap(1)
+    except ValueError:
+        return None
+    return None if colors == _BLACK_AND_WHITE else np.array(list(colors.values()), np.uint8)
+
+
+def _georeference_of(dataset: DatasetReader) -> Georeference | None:
+    points, points_crs = dataset.gcps
+    transform = None if dataset.transform.is_identity else tuple(dataset.transform)[:6]
+    crs = dataset.crs if transform or not points else points_crs
+    gcps = () if transform else tuple((p.row, p.col, p.x, p.y, p.z) for p in points)
+    place = Georeference(transform, _wkt(crs), gcps, dataset.tags(ns="RPC") or None)
+    return place if any(place) else None
+
+
+def _wkt(crs: CRS | None) -> str | None:
+    return crs.to_wkt(version="WKT2_2019") if crs else None
+
+
+def is_same_crs(one: str | None, other: str | None) -> bool:
+    return not (one and other) or CRS.from_wkt(one) == CRS.from_wkt(other)
+
+
+def parse_crs(text: object) -> str | None:
+    """WKT from WKT, a PROJ string or an EPSG code. GDAL's own parser would also fetch a URL."""
+    try:
+        with rasterio.Env():
+            if code := re.fullmatch(r"(?i)(?:(?:\+init=)?epsg:)?(\d+)", str(text)):
+                return _wkt(CRS.from_epsg(code[1]))
+            return _wkt((CRS.from_proj4 if str(text)[:1] == "+" else CRS.from_wkt)(str(text)))
+    except CRSError:
+        return None
+
+
+def add_georeference(path: Path, place: Georeference) -> None:
+    """Make a TIFF of labels a GeoTIFF, with 0 as nodata.
+
+    A CRS that GeoTIFF cannot hold goes into an `.aux.xml` beside it.
+    """
+    crs = CRS.from_wkt(place.crs) if place.crs else CRS()
+    with rasterio.Env(**_SETTINGS), DatasetWriter(path.absolute(), "r+", driver="GTiff") as dataset:
+        dataset.nodata = 0
+        if place.gcps:
+            dataset.gcps = [GroundControlPoint(*point) for point in place.gcps], crs
+        elif crs:
+            dataset.crs = crs
+        if place.transform:
+            dataset.transform = rasterio.Affine(*place.transform)
+        if place.rpcs:
+            dataset.update_tags(ns="RPC", **place.rpcs)
