@@ -10,15 +10,32 @@ _IMPORT = re.compile(r"^(?:from|import) (\w+)", re.MULTILINE)
 _USES_DINOV2 = re.compile(r'\b(foods|train)\(|"deep"')
 
 
+def _stop(reason):
+    """Skip; in CI, which has everything, fail."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def dinov2():
+    """Its weights, which need a connection the first time."""
+    from wavecut.features import dino
+
+    try:
+        dino.ON_CPU.session(1)
+    except ImportError as error:
+        _stop(str(error))
+
+
 @pytest.fixture
-def require_libraries():
-    """Skip an example whose libraries are not installed; in CI, which installs them all, fail."""
+def require_libraries(request):
+    """Stop at an example whose libraries or weights are not there."""
 
     def require(code):
-        needed = _IMPORT.findall(code) + ["transformers"] * bool(_USES_DINOV2.search(code))
+        needed = _IMPORT.findall(code) + ["torch"] * ("train(" in code)
         if missing := [name for name in needed if not importlib.util.find_spec(name)]:
-            stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-            stop(f"the example needs {', '.join(missing)}")
+            _stop(f"the example needs {', '.join(missing)}")
+        if _USES_DINOV2.search(code):
+            request.getfixturevalue("dinov2")
 
     return require
 

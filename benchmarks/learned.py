@@ -1,6 +1,5 @@
 """The methods that use trained weights."""
 
-import importlib.util
 import statistics
 from functools import partial
 
@@ -12,7 +11,7 @@ from timing import bsds, mean_scores, race, region_rows, table
 import wavecut
 from wavecut import metrics
 
-METHODS = ["learned", "deep"] if importlib.util.find_spec("transformers") else ["learned"]
+METHODS = ["learned", "deep"]
 
 
 def food_set(data, name):

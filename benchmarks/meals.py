@@ -1,4 +1,4 @@
-"""`foods`, which needs the deep extra."""
+"""`foods` and `train`."""
 
 import statistics
 import tempfile

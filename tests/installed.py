@@ -34,9 +34,18 @@ def dask(image):
     assert wavecut.read_labels("labels.zarr").max() == 50
 
 
-def deep(image):
+def foods(image):
+    """The home is read-only, so the weights need another folder."""
+    done = command("foods", "coffee.jpg", "-o", "foods")
+    assert "HF_HUB_CACHE" in done.stderr, done.stderr
+    os.environ["HF_HUB_CACHE"] = "hub"
     assert wavecut.segment(image, "deep", n_regions=5).max() == 5
     assert wavecut.foods(image).labels.shape == image.shape[:2]
+
+
+def deep(image):
+    mask = wavecut.segment(image, n_regions=3) - 1
+    wavecut.train([image, image[::-1]], [mask, mask[::-1]]).save("model.npz")
 
 
 def gpu(_):
@@ -49,6 +58,6 @@ if __name__ == "__main__":
     extras = list(filter(None, sys.argv[1].split(",")))
     assert extras or not any(map(importlib.util.find_spec, ("torch", "dask", "cv2", "cupy")))
     Image.fromarray(data.coffee()).save("coffee.jpg")
-    for job in ("base", *extras):
+    for job in ("base", "foods", *extras):
         globals()[job](data.coffee())
         print(f"{job} works on Python {sys.version.split()[0]}")

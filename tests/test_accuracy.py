@@ -140,9 +140,9 @@ def test_automatic_texture_parts_stripes_by_their_direction(period):
     ("method", "best", "default"),
     [("learned", 0.74, 0.66), ("color", 0.65, 0.64), ("sncut", 0.58, 0.56), ("deep", 0.72, 0.69)],
 )
-def test_regions_on_collages(photos, method, best, default):
+def test_regions_on_collages(request, photos, method, best, default):
     if method == "deep":
-        pytest.importorskip("transformers")
+        request.getfixturevalue("dinov2")
     collages = [collage(photos, 8, seed) for seed in range(6)]
     assert best_scales(method, collages)["covering_ods"] >= best
     scores = [

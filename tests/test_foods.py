@@ -14,8 +14,8 @@ from wavecut.food.items import as_food_model
 
 
 @pytest.fixture
-def deep():
-    pytest.importorskip("transformers")
+def deep(dinov2):
+    pytest.importorskip("torch")
 
 
 def pebbles(seed):
@@ -35,7 +35,7 @@ def pebbles(seed):
     ("name", "step", "floors"),
     [("canteen", 1, (0.79, 0.78, 0.9)), ("trays/val", 4, (0.65, 0.55, 0.9))],
 )
-def test_foods_are_found(deep, data, name, step, floors):
+def test_foods_are_found(dinov2, data, name, step, floors):
     """The floors are a little under the shipped model's scores, to catch a step back."""
     scores = []
     for path in sorted(data.glob(f"food/{name}/images/*"))[::step]:
@@ -55,13 +55,13 @@ def test_foods_are_found(deep, data, name, step, floors):
 
 
 @pytest.mark.parametrize("image", [np.zeros((1, 1)), np.full((50, 900, 3), 0.5), pebbles(0)[0]])
-def test_no_food_gives_no_item(deep, image):
+def test_no_food_gives_no_item(dinov2, image):
     meal = wavecut.foods(image)
     assert meal.labels.shape == image.shape[:2]
     assert (meal.labels.max(), len(meal.confidence), len(meal.shares)) == (0, 0, 0)
 
 
-def test_the_command_writes_shares_confidence_and_crops(deep, data, tmp_path):
+def test_the_command_writes_shares_confidence_and_crops(dinov2, data, tmp_path):
     path = sorted(data.glob("food/trays/val/images/*"))[0]
     Image.new("RGB", (64, 48), "white").save(tmp_path / "empty.png")
     command(

@@ -1,6 +1,3 @@
-import importlib.util
-import subprocess
-import sys
 from functools import partial
 
 import numpy as np
@@ -17,9 +14,7 @@ from wavecut.regions.agglomeration import agglomerate
 from wavecut.regions.graph_features import describe
 from wavecut.regions.model import shipped_model
 
-deep = pytest.mark.skipif(
-    not importlib.util.find_spec("transformers"), reason="needs the deep extra"
-)
+deep = pytest.mark.usefixtures("dinov2")
 
 
 def test_superpixels_on_learned_edges(bsds):
@@ -120,28 +115,3 @@ def test_deep_regions_beat_learned_ones(bsds):
         best_scales("deep", bsds[::8])["covering_ods"]
         > best_scales("learned", bsds[::8])["covering_ods"]
     )
-
-
-@pytest.mark.parametrize(
-    ("setup", "message"),
-    [
-        ("sys.modules['transformers'] = None", "needs the deep extra"),
-        pytest.param(
-            "os.environ['WAVECUT_DINOV2'] = os.getcwd()",
-            "copy the files of facebook/dinov2-small",
-            marks=deep,
-        ),
-    ],
-)
-def test_a_missing_extra_or_model_gets_a_message(setup, message, tmp_path, photo):
-    np.save(tmp_path / "a.npy", photo)
-    script = f"import os, sys; {setup}; from wavecut.app.cli import main; main()"
-    run = subprocess.run(
-        [sys.executable, "-c", script, "segment", "a.npy", "--method", "deep", "-o", "out"],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-    )
-    assert run.returncode == 2
-    assert message in run.stderr
-    assert "Traceback" not in run.stderr

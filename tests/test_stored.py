@@ -86,9 +86,8 @@ def test_a_reviewed_folder_is_ground_truth(study):
         (data.chelsea, [(115, 172, 30, 36), (136, 318, 24, 24)], 0.898),
     ],
 )
-def test_a_trained_model_keeps_its_score(photo, ellipses, released_f):
+def test_a_trained_model_keeps_its_score(dinov2, photo, ellipses, released_f):
     model = wavecut.FoodModel.load(RELEASE / "model.npz")
-    pytest.importorskip("transformers")
     ground_truth = np.zeros(photo().shape[:2], int)
     for label, ellipse in enumerate(ellipses, 1):
         ground_truth[draw.ellipse(*ellipse)] = label

@@ -37,7 +37,10 @@ def test_a_tensor_gets_a_tensor(torch, photo):
     assert np.array_equal(labels[2].cpu(), wavecut.superpixels(photo, device="cuda"))
 
 
-def test_deep_regions_are_the_cpus(torch, photo):
-    pytest.importorskip("transformers")
+def test_deep_regions_are_the_cpus(torch, dinov2, photo):
+    import onnxruntime
+
+    if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
+        pytest.skip("needs onnxruntime-gpu")
     gpu, cpu = (wavecut.segment(photo, "deep", device=device) for device in ("cuda", "cpu"))
     assert asa(gpu, cpu) > 0.95

@@ -1,77 +1,103 @@
-"""DINOv2's patch features (Oquab et al., 2023), from the `deep` extra."""
+"""DINOv2's patch features (Oquab et al., 2023). The graph is shipped, and the weights are fetched."""
 
-from __future__ import annotations
-
-import functools
+import errno
 import math
 import os
-import threading
-from typing import TYPE_CHECKING
+import zlib
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from wavecut.core.checks import DeviceError, needs
 from wavecut.core.image import Raster
 from wavecut.core.pyramid import pyramid
-
-if TYPE_CHECKING:
-    import torch
+from wavecut.features.networks import Network
 
 MODEL = "facebook/dinov2-small"
+REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 #: A folder with the model's files, for a machine that cannot reach the hub.
 FOLDER_VARIABLE = "WAVECUT_DINOV2"
 CHANNELS = 384
+#: The blocks whose features the graph gives; the last is the network's output.
+LAYERS = (6, 9, 12)
 #: About the length of a patch's features.
 USUAL_NORM = 45
-_PATCH = 14
+PATCH = 14
 #: A 4:3 photo is seen at 448x336, and any other with as many patches.
 _PATCHES = 32 * 24
-#: ImageNet's, with which DINOv2 was trained.
-_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
-_loading = threading.Lock()
+#: Seven bits: with eight, the sums overflow on x86 processors that lack VNNI.
+_LARGEST_INTEGER = 63
+_FILE = "model.safetensors"
+#: CRC-32 of the weights in the order of their names, which a copy that was saved anew keeps.
+_CHECKSUM = 0x6B5573B2
+_ADVICE = f"copy {_FILE} of {MODEL} to a folder, and name that folder in {FOLDER_VARIABLE}"
 
 
-def load_model(gpu: int | None = None) -> torch.nn.Module:
-    """The network, downloaded the first time and read from the hub's cache ever after."""
-    with _loading:
-        return _load(os.environ.get(FOLDER_VARIABLE, MODEL), gpu)
+def load_weights() -> dict[str, np.ndarray]:
+    """From the user's folder, or else from the hub's cache."""
+    import safetensors.numpy
+
+    folder = os.environ.get(FOLDER_VARIABLE)
+    path = Path(folder).expanduser() / _FILE if folder else _downloaded()
+    try:
+        weights = safetensors.numpy.load_file(path)
+        weights.pop("embeddings.mask_token", None)
+        checksum = 0
+        for name in sorted(weights):
+            checksum = zlib.crc32(weights[name].data, checksum)
+        if checksum != _CHECKSUM:
+            raise ValueError("it is damaged, or holds another model")
+    except (OSError, TypeError, ValueError, safetensors.SafetensorError) as error:
+        advice = _ADVICE if folder else f"delete {path.resolve()}, and it is downloaded again"
+        raise ImportError(f"cannot use {path} ({error}): {advice}") from error
+    return weights
 
 
-@functools.cache
-def _load(name: str, gpu: int | None) -> torch.nn.Module:
-    with needs("DINOv2", "deep"):
-        import torch
-        from transformers import Dinov2Model
-        from transformers.utils import logging
-    if gpu is not None and gpu >= (found := torch.cuda.device_count()):
-        raise DeviceError(gpu, f"PyTorch {torch.__version__} sees {found}")
-    logging.disable_progress_bar()
-    for cached in (True, False):
-        try:
-            model = Dinov2Model.from_pretrained(name, local_files_only=cached, use_safetensors=True)
-            return model if gpu is None else model.cuda(gpu)
-        except (OSError, ValueError) as error:
-            cause = error
-    raise ImportError(
-        f"cannot load {name}: connect to huggingface.co once, or copy the files of {MODEL} "
-        f"to a folder and name it in {FOLDER_VARIABLE}"
-    ) from cause
+def _downloaded() -> Path:
+    """The hub's client shows a progress bar, locks the file, and keeps it only once it is whole."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import constants, hf_hub_download
+
+    try:
+        return Path(hf_hub_download(MODEL, _FILE, revision=REVISION, token=False))
+    except Exception as error:  # Each of its transports has errors of its own.
+        if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS, errno.ENOSPC):
+            cause = f"cannot write {MODEL} to {constants.HF_HUB_CACHE} ({error.strerror})"
+            remedy = "name another folder in HF_HUB_CACHE"
+        else:
+            cause = f"cannot download {MODEL} ({type(error).__name__})"
+            remedy = "connect to huggingface.co and try again"
+        raise ImportError(f"{cause}: {remedy}, or {_ADVICE}") from error
 
 
-def patch_features(raster: Raster, gpu: int | None = None) -> np.ndarray:
-    """(rows, columns, 384) float32 features of a grid of patches that spans the photo."""
-    model = load_model(gpu)
-    import torch
+def quantised_weights() -> dict[str, np.ndarray]:
+    """Each matrix of the blocks as int8 with a row for each input, and a step for each output."""
+    weights = load_weights()
+    for name in [name for name in weights if weights[name].ndim == 2]:
+        steps = np.abs(weights[name]).max(axis=1) / np.float32(_LARGEST_INTEGER)
+        weights[name] = np.rint(weights[name] / steps[:, None]).astype(np.int8).T.copy()
+        weights[f"{name}.steps"] = steps
+    return weights
 
-    *_, level = pyramid(raster, _PATCHES * _PATCH**2 * raster.area / math.prod(raster.shape), 1)
+
+#: CUDA has no kernels for the quantised graph.
+ON_CPU, ON_GPU = Network("dinov2-int8", quantised_weights), Network("dinov2", load_weights)
+
+
+def layer_features(raster: Raster, gpu: int | None, threads: int) -> np.ndarray:
+    """(layers, rows, columns, 384) float32 features of a grid of patches that spans the photo."""
+    *_, level = pyramid(raster, _PATCHES * PATCH**2 * raster.area / math.prod(raster.shape), 1)
     rgb = level.pixels
     rows = round(min(max((_PATCHES * rgb.shape[0] / rgb.shape[1]) ** 0.5, 1), _PATCHES))
     columns = round(_PATCHES / rows)
-    size = columns * _PATCH, rows * _PATCH
-    resized = Image.fromarray(rgb).resize(size, Image.Resampling.BICUBIC)
-    values = (np.asarray(resized) / np.float32(255) - _MEAN) / _DEVIATION
-    with torch.inference_mode():
-        photo = torch.from_numpy(values).permute(2, 0, 1).to(model.device)
-        tokens = model(photo[None]).last_hidden_state
-    return tokens[0, 1:].cpu().numpy().reshape(rows, columns, CHANNELS)
+    size = columns * PATCH, rows * PATCH
+    resized = np.asarray(Image.fromarray(rgb).resize(size, Image.Resampling.BICUBIC))
+    patches = resized.reshape(rows, PATCH, columns, PATCH, 3).swapaxes(1, 2)
+    network = ON_CPU if gpu is None else ON_GPU
+    (tokens,) = network.run(threads, gpu, patches=np.ascontiguousarray(patches))
+    return tokens[:, 1:].reshape(len(LAYERS), rows, columns, CHANNELS)
+
+
+def patch_features(raster: Raster, gpu: int | None = None, threads: int = 1) -> np.ndarray:
+    """Those of the last layer."""
+    return layer_features(raster, gpu, threads)[-1]

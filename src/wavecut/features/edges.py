@@ -1,20 +1,13 @@
 """Where the borders are likely to be: by the shipped network, or by the caller's own map."""
 
-from __future__ import annotations
-
-import functools
 import math
-import os
-from importlib import resources
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from wavecut.core.image import Raster, blanked
 from wavecut.core.pyramid import Level, pyramid
-
-if TYPE_CHECKING:
-    import onnxruntime
+from wavecut.features.networks import Network
 
 #: A photo is halved until it has at most this many pixels: near to the size that was trained on.
 WORKING_PIXELS = 320_000
@@ -44,23 +37,10 @@ def learned_edges(raster: Raster, threads: int) -> Edges:
     level = next(each for each in levels if math.prod(each.grid.shape) <= WORKING_PIXELS)
     height, width, _ = level.pixels.shape
     padding = [(0, -height % _SIDE_MULTIPLE), (0, -width % _SIDE_MULTIPLE), (0, 0)]
-    session = _session(min(threads, _MOST_THREADS), os.getpid())
-    strength, embedding = session.run(None, {"rgb": np.pad(level.pixels, padding, "symmetric")})
+    rgb = np.pad(level.pixels, padding, "symmetric")
+    strength, embedding = Network("edges").run(min(threads, _MOST_THREADS), rgb=rgb)
     cells = (slice(math.ceil(length / EMBEDDING_STRIDE)) for length in (height, width))
     return Edges(level, np.ascontiguousarray(strength[:height, :width]), embedding[tuple(cells)])
-
-
-@functools.cache
-def _session(threads: int, _process: int) -> onnxruntime.InferenceSession:
-    """A forked process needs its own, since a session's threads stay behind."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import; the API's switch is too late.
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    model = resources.files("wavecut").joinpath("models/edges.onnx").read_bytes()
-    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
 def strength_on(edges: Edges, levels: list[Level]) -> list[np.ndarray | None]:

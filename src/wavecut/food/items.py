@@ -135,7 +135,7 @@ def foods(
     device: Device = None,
     threads: int | None = None,
 ) -> Meal:
-    """Mark each food in a photo, and leave out plates, trays and cutlery. Needs the `deep` extra.
+    """Mark each food in a photo, and leave out plates, trays and cutlery.
 
     It does not name dishes or estimate calories.
 
@@ -145,12 +145,10 @@ def foods(
         A colour or grey photo.
     model : FoodModel or path, optional
         One from `train`, in place of the shipped one.
-    mask, channel_axis
+    mask, channel_axis, threads
         As for `superpixels`.
     device : "cpu", "cuda" or "cuda:N", optional
         Where DINOv2 runs; by default, where the image is.
-    threads : int, optional
-        For all but DINOv2, which follows `torch.set_num_threads`.
 
     Returns
     -------
@@ -199,7 +197,7 @@ def extract_features(
     count = as_count(None, raster, SUPERPIXELS)
     if count > _MOST_ISLANDS:
         raise ValueError(f"the photo's mask has {count} islands, and the limit is {_MOST_ISLANDS}")
-    patches = dino.patch_features(raster, gpu) if patches is None else patches
+    patches = dino.patch_features(raster, gpu, threads) if patches is None else patches
     edges = learned_edges(raster, threads)
     superpixels = Request(raster, threads, count).superpixels(edges)
     means, graph = describe(superpixels, edges, patches, projection)

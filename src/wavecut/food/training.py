@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wavecut.core.arrays import ImageLike
+from wavecut.core.checks import needs
 from wavecut.core.contingency import ContingencyTable, match_objects
 from wavecut.core.image import as_raster, as_values
 from wavecut.core.labels import label_array
 from wavecut.core.threads import thread_count
-from wavecut.features import dino
 from wavecut.food import items
 from wavecut.food.items import FoodModel, ModelLike, PhotoFeatures
 from wavecut.regions.training import GroundTruth, fit_merger, fit_mlp, ground_truth_for
@@ -42,7 +42,7 @@ class Example(NamedTuple):
 def train(
     images: Iterable[ImageLike], masks: Iterable[ArrayLike], *, start: ModelLike = None
 ) -> FoodModel:
-    """Fit the model of `foods` to your own masks, of food or any other objects.
+    """Fit the model of `foods` to your own masks, of food or any other objects. Needs the `deep` extra.
 
     Parameters
     ----------
@@ -68,7 +68,8 @@ def train(
     1
     """
     first = items.as_food_model(start)
-    dino.load_model()
+    with needs("training", "deep"):
+        import torch  # noqa: F401
     examples, remaining = [], iter(masks)
     for index, image in enumerate(images):
         raster, mask = as_raster(as_values(image)), next(remaining, None)

@@ -36,7 +36,9 @@ class Learned:
         superpixels, level = request.superpixels(edges), edges.level
         pairs = superpixels.borders().pairs
         coarse = coarsen(superpixels, lambda: Pooler(superpixels, level.scale)(level.pixels), pairs)
-        patches = None if model.projection is None else dino.patch_features(raster, request.gpu)
+        patches = None
+        if model.projection is not None:
+            patches = dino.patch_features(raster, request.gpu, request.threads)
         _, graph = describe(superpixels.relabelled(coarse.nodes), edges, patches, model.projection)
         history, _ = agglomerate(graph, model.merger, MIN_AREA)
         affinities = np.ones(len(pairs))

@@ -51,7 +51,7 @@ def hierarchy(
     method : str or SNcut, optional
         "learned", the default for colour and grey photos: a small shipped network finds edges,
         and another decides which regions merge.
-        "deep": the same with DINOv2's features; slower, better, and needs the `deep` extra.
+        "deep": the same with DINOv2's features; slower and better.
         "color", the default for other images: normalized cuts on colour and texture, untrained.
         "sncut": the SNcut paper's method; an `SNcut` sets its parameters.
     labels : array-like, optional

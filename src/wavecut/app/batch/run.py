@@ -7,7 +7,6 @@ import enum
 import errno
 import functools
 import logging
-import os
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -80,8 +79,6 @@ def run_batch(
     """Bring a folder up to date, and return how many photos it has results for."""
     threads = thread_count(threads)
     workers = min(threads, len(photos))
-    # PyTorch reads this when it is imported; each worker would otherwise take every core.
-    os.environ.setdefault("OMP_NUM_THREADS", str(threads // workers))
     companions = {name: Pairs(photos, where) for name, where in folder.settings.files().items()}
     dry_run = functools.partial(_dry_run, photos, folder.settings, companions)
     same_files = functools.partial(_same_files, photos, folder, companions)

@@ -314,7 +314,7 @@ def foods(
     ] = None,
     device: Device = "cpu",
 ) -> None:
-    """Mark each food in meal photos. Needs the deep extra."""
+    """Mark each food in meal photos."""
     settings = Foods(crops=crops, device=_gpu(device))
     if model:
         with plain_errors():
