@@ -95,7 +95,7 @@ def test_a_geotiff_goes_by_windows_to_a_geotiff_and_a_table(tmp_path, scene):
     lazy = wavecut.superpixels(da.from_array(scene, 333), size=300, mask=valid)
     assert np.array_equal(labels, lazy.compute())
     rows = list(csv.reader((out / "regions.csv").read_text().splitlines()))[1:]
-    table, graph = np.array([row[1:-3] for row in rows], float), wavecut.region_graph(scene, labels)
+    table, graph = np.array([row[1:13] for row in rows], float), wavecut.region_graph(scene, labels)
     expected = (
         graph.ids,
         graph.areas,

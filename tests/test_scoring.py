@@ -90,6 +90,7 @@ def test_a_missing_lossy_or_wrong_sized_truth_is_named(data_set, tmp_path):
             ["0_masks.png", "0_cp_masks.png", "0_seg.npy", "0_flows.tif"],
             "0_masks.png",
         ),
+        (["scan.nii.gz"], ["scan_seg.tif"], "scan_seg.tif"),
         (["0.tif"], ["0_cp_masks.png", "0_seg.npy"], "0_cp_masks.png"),
         (
             ["ulm_0_1_leftImg8bit.png"],

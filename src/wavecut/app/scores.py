@@ -16,9 +16,8 @@ from wavecut import metrics
 from wavecut.app.batch import corrections
 from wavecut.app.batch.folder import own_labels, photo_of, read_manifest
 from wavecut.app.batch.outputs import plain_text, text_file
-from wavecut.app.batch.pairing import Pairs, Source
-from wavecut.app.batch.photos import Photo, digest_of, find_photos, is_output
-from wavecut.io.ground_truth import LABEL_SUFFIXES
+from wavecut.app.batch.pairing import Pairs, Source, is_label_file
+from wavecut.app.batch.photos import Photo, find_photos, is_output
 from wavecut.io.matlab import holds_ucm
 
 #: The benchmark's own; the boundary score, which is far slower, takes every fourth.
@@ -151,14 +150,16 @@ def saved_results(where: Path) -> dict[Photo, Saved]:
         return {
             photo_of(entry): Saved(own_labels(root, entry), entry["sha256"]) for entry in entries
         }
-    suffixes = [suffix for suffix in LABEL_SUFFIXES if suffix != ".json"]
-    return {file: Saved(file.path) for file in find_photos([where], suffixes)}
+    files = find_photos(
+        [where], lambda path: is_label_file(path) and path.suffix.lower() != ".json"
+    )
+    return {file: Saved(file.path) for file in files}
 
 
 def find_ground_truth(
     photos: Sequence[Photo],
     where: Path,
-    digest: Callable[[Photo], str] = lambda photo: digest_of(photo.path),
+    digest: Callable[[Photo], str] = Photo.digest,
 ) -> dict[Photo, Callable[[], Source]]:
     """The photos that count, each with a call that gives its ground truth or says why it has none.
 
@@ -182,7 +183,7 @@ def find_ground_truth(
     def has_checked_pixels(photo: Photo) -> bool:
         with contextlib.suppress(ValueError, OSError):
             note = notes.get(hashes[pairs[photo]])
-            if note and note.pixels == corrections.pixel_digest(wavecut.read_image(photo.path)):
+            if note and note.pixels == corrections.pixel_digest(wavecut.read_image(photo.paths)):
                 return True
         notice = f"{photo.title} does not count: it is not the photo that was checked in {root}"
         logging.getLogger(__name__).warning(notice)

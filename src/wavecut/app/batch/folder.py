@@ -62,6 +62,7 @@ class Entry(TypedDict):
     labels: str
     others: list[str]
     columns: list[str]  #: of its rows in `regions.csv`
+    stack: NotRequired[list[str]]  #: the files of its bands, with `--stack`
     uncorrected: NotRequired[str]  #: the method's own labels, where `labels` has a correction
 
 
@@ -89,7 +90,15 @@ def read_manifest(root: Path, finished: bool = False) -> Manifest:
 
 
 def photo_of(entry: Entry) -> Photo:
-    return Photo(Path(entry["path"]), entry["image"], entry["name"])
+    bands = tuple(map(Path, entry.get("stack", ())))
+    return Photo(Path(entry["path"]), entry["image"], entry["name"], bands)
+
+
+def _locate(entry: Entry, photo: Photo) -> Entry:
+    entry["path"], entry["image"] = str(photo.path), photo.title
+    if photo.bands:
+        entry["stack"] = list(map(str, photo.bands))
+    return entry
 
 
 def own_labels(root: Path, entry: Entry) -> Path | None:
@@ -159,7 +168,7 @@ class OutputFolder:
             correction=revision,
             shape=list(result.labels.shape),
             bands=sum(name.startswith("mean_") for name in columns),
-            mapped=segmented.transform is not None,
+            mapped="map_x" in columns,
             regions=len(areas),
             items=[
                 Item(name=name, confidence=round(sure, 4), share=float(share))
@@ -169,12 +178,18 @@ class OutputFolder:
             others=others,
             columns=list(columns),
         )
+        _locate(entry, photo)
         if uncorrected:
             entry["uncorrected"] = uncorrected
         for path in set(self._files(old) if old else ()) - set(self._files(entry)):
             remove(path)
         remove(self.record_path(photo.name).with_suffix(".coco"))
         self.record(entry, table.blocks(columns))
+
+    def follow(self, entry: Entry, photo: Photo) -> None:
+        """Record where a photo is now."""
+        if photo_of(entry) != photo:
+            self.record(_locate(entry, photo), self.blocks(entry))
 
     def _write_files(self, name: str, segmented: Segmented, keep: list[Path]) -> list[str]:
         """If one cannot be written, the others are removed, but for those to `keep`."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -27,17 +28,17 @@ _LEAST_SHOWN_WIDTH = 12
 
 
 def open_large(
-    path: Path, settings: Settings, client: Client | None = None
+    paths: Sequence[Path], settings: Settings, client: Client | None = None
 ) -> wavecut.LargeImage | None:
     """The raster, if it is to be worked on by windows. A fault is left for `read_image` to name."""
     try:
-        if not isinstance(settings, Multiscale) or not is_windowed(path):
+        if not isinstance(settings, Multiscale) or not all(map(is_windowed, paths)):
             return None
-        image = wavecut.open_image(path, channel_axis=settings.channel_axis, client=client)
+        image = wavecut.open_image(paths, **settings.selection(), client=client)
     except (ValueError, OSError):
         return None
     height, width, bands = image.shape
-    is_tiled = is_zarr(path) or image.chunks[1] < width
+    is_tiled = is_zarr(paths[0]) or image.chunks[1] < width
     needs_whole = settings.given().keys() & {"texture", "edges", "spacing", "device"}
     suits = is_tiled and height * width > LEAST_PIXELS and not needs_whole
     return image if suits or not fits((height, width), bands) else None
@@ -53,10 +54,7 @@ class _Part(NamedTuple):
 
 
 def write_and_measure(
-    image: wavecut.LargeImage,
-    labels: wavecut.TiledLabels,
-    path: Path,
-    transform: np.ndarray | None,
+    image: wavecut.LargeImage, labels: wavecut.TiledLabels, path: Path
 ) -> tuple[Table, np.ndarray]:
     """Write the labels, and give their table and an overlay, all from one pass."""
     view = _view(labels.shape, labels.count)
@@ -69,7 +67,7 @@ def write_and_measure(
         add_tile(whole, part.table, labels.count)
         pixels[part.place], shown[part.place] = part.pixels, part.labels
 
-    write_tiled(path, labels, image, functools.partial(_measure, image, transform, view), take)
+    write_tiled(path, labels, image, functools.partial(_measure, image, view), take)
     return whole, wavecut.overlay(pixels, shown, channel_axis=2)
 
 
@@ -86,7 +84,6 @@ def _view(shape: tuple[int, ...], count: int) -> list[range]:
 
 def _measure(
     image: wavecut.LargeImage,
-    transform: np.ndarray | None,
     view: list[range],
     place: tuple[slice, slice],
     labels: np.ndarray,
@@ -96,5 +93,8 @@ def _measure(
     for span, own in zip(view, place, strict=True):
         inside.append(slice(*np.searchsorted(span, (own.start, own.stop))))
         picks.append(np.array(span[inside[-1]], int) - own.start)
-    table, grid = measure(values, labels, image.shape[:2], transform, corner), np.ix_(*picks)
+    table, grid = (
+        measure(values, labels, image.shape[:2], image.description, corner),
+        np.ix_(*picks),
+    )
     return _Part(table, tuple(inside), values[grid][..., :3], labels[grid])

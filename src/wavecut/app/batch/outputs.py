@@ -33,9 +33,7 @@ _LONGEST_JPEG = 65_500
 class Segmented:
     """A photo with its result, as the writers take it."""
 
-    path: Path
     image: np.ndarray | wavecut.LargeImage
-    transform: np.ndarray | None
     result: Result
     settings: Settings
     # `write_labels` sets these for the other writers, since a large raster is read only once.
@@ -48,12 +46,12 @@ def write_labels(stem: Path, photo: Segmented) -> Iterator[Path]:
     path = Path(f"{stem}{suffix_for(labels, description_of(image))}")
     if isinstance(labels, np.ndarray):
         assert isinstance(image, np.ndarray)
-        photo.table = measure(image, labels, labels.shape, photo.transform)
+        photo.table = measure(image, labels, labels.shape, description_of(image))
         photo.overlay = preview(image, labels)
         wavecut.write_labels(path, labels, like=description_of(image))
     else:
         assert not isinstance(image, np.ndarray)
-        photo.table, photo.overlay = write_and_measure(image, labels, path, photo.transform)
+        photo.table, photo.overlay = write_and_measure(image, labels, path)
     yield path
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 import wavecut
-from wavecut.app.batch.photos import Photo, find_photos, folded, real_path
+from wavecut.app.batch.photos import Photo, find_photos, folded, real_path, without_suffix
 from wavecut.io.annotations import coco_images
 from wavecut.io.formats import SUFFIXES, reading
 from wavecut.io.ground_truth import LABEL_SUFFIXES
@@ -128,8 +128,12 @@ class Pairs:
         return answer
 
 
+def is_label_file(path: Path) -> bool:
+    return path.name.lower().endswith(LABEL_SUFFIXES)
+
+
 def _sources(where: Path) -> Iterator[tuple[str, Source]]:
-    for file in find_photos([where], LABEL_SUFFIXES):
+    for file in find_photos([where], is_label_file):
         try:
             with reading(file.path):
                 names = coco_images(file.path) if file.path.suffix.lower() == ".json" else None
@@ -144,7 +148,7 @@ def _sources(where: Path) -> Iterator[tuple[str, Source]]:
 
 
 def _stem(name: str) -> str:
-    return folded(name.removesuffix(PurePosixPath(name).suffix))
+    return folded(without_suffix(name))
 
 
 def _without_ending(stem: str) -> tuple[str, int]:
@@ -163,7 +167,8 @@ def _candidates(
     photo: Photo, index: dict[str, list[_Key]], where: Path
 ) -> tuple[tuple[int, ...], list[Source]]:
     """The files that fit a photo best, and their rank. A lower rank is a closer fit."""
-    bare = _without_image_suffix(_without_ending(stem := _stem(photo.title))[0])
+    stem = folded(photo.title) if photo.bands else _stem(photo.title)
+    bare = _without_image_suffix(_without_ending(stem)[0])
     readings = folded(photo.title), stem, bare, _PHOTO_ENDING.sub("", bare)
     ranked = defaultdict(list)
     for looseness, own in enumerate(map(PurePosixPath, readings)):

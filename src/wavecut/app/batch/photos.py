@@ -4,14 +4,20 @@ import hashlib
 import itertools
 import json
 import os
+import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+import wavecut
 from wavecut.app.batch.outputs import PHOTO_WRITERS, SUMMARY_WRITERS
-from wavecut.io.formats import SUFFIXES, is_zarr
+from wavecut.app.batch.settings import Settings
+from wavecut.io.formats import is_image, is_side_car, is_zarr, stem_of
+from wavecut.io.images import files_of
 
 #: The folder that marks its parent as one of wavecut's outputs.
 MARKER = ".wavecut"
@@ -22,6 +28,24 @@ class Photo(NamedTuple):
     path: Path  #: absolute
     title: str  #: the path below the folder that was named, with forward slashes
     name: str  #: the same without its suffix, unless another photo would then share it
+    bands: tuple[Path, ...] = ()  #: its files, if it is a stack of several; `path` is the first
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return self.bands or (self.path,)
+
+    def read(self, settings: Settings) -> np.ndarray:
+        return wavecut.read_image(self.paths, **settings.selection())
+
+    def digest(self, settings: Settings | None = None, companions: Iterable[Path] = ()) -> str:
+        """The SHA-256 of its values' files, and after a `+` that of each companion and side-car."""
+        files = [file for path in self.paths for file in files_of(path)]
+        side_cars = [file for file in files if is_side_car(file)]
+        own = [digest_of(file) for file in files if file not in side_cars]
+        if settings and (settings.series or settings.time):
+            own.append(f"series {settings.series or 0}, time {settings.time or 0}")
+        others = [*(file for path in companions for file in files_of(path)), *side_cars]
+        return "+".join([own[0] if len(own) == 1 else _json_digest(own), *map(digest_of, others)])
 
 
 def is_output(folder: Path) -> bool:
@@ -43,21 +67,25 @@ def digest_of(path: Path) -> str:
     if path.is_dir():
         files = sorted(each for each in path.rglob("*") if each.is_file())
         listing = [(each.relative_to(path).as_posix(), digest_of(each)) for each in files]
-        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+        return _json_digest(listing)
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _json_digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
 def find_photos(
     inputs: Sequence[Path],
-    suffixes: Sequence[str] = SUFFIXES,
+    is_wanted: Callable[[Path], bool] = is_image,
     pass_over: Callable[[Path], object] = lambda _: None,
 ) -> list[Photo]:
     """Each named file, and every image below each named folder, once."""
     titles: dict[Path, str] = {}
     for given in (Path(os.path.abspath(path)) for path in inputs):  # noqa: PTH100 (links keep their names)
         if given.is_dir() and not is_zarr(given):
-            for path in _walk(given, suffixes, pass_over, frozenset()):
+            for path in _walk(given, is_wanted, pass_over, frozenset()):
                 titles.setdefault(path, path.relative_to(given).as_posix())
         elif os.path.lexists(given):
             titles.setdefault(given, given.name)
@@ -65,16 +93,36 @@ def find_photos(
             raise FileNotFoundError(f"there is no file or folder {given}")
     if not titles:
         raise FileNotFoundError(f"found no file to read in {', '.join(map(str, inputs))}")
-    if len({folded(title) for title in titles.values()}) < len(titles):
-        root = os.path.commonpath(list(titles))
-        titles = {path: path.relative_to(root).as_posix() for path in titles}
-    names = _names(list(titles.values()))
-    return [Photo(path, title, names[title]) for path, title in titles.items()]
+    return _named(titles)
+
+
+def stacked(files: list[Photo], inputs: Sequence[Path]) -> list[Photo]:
+    """One photo of the files that were named, in that order, and one of each folder's, by name."""
+    named = {Path(os.path.abspath(path)) for path in inputs}  # noqa: PTH100
+    folders = defaultdict(list)
+    for file in sorted(files, key=lambda file: _natural(file.path.name)):
+        if file.path not in named:
+            title = file.title.rpartition("/")[0] or file.path.parent.name
+            folders[file.path.parent, title].append(file.path)
+    stacks = {tuple(paths): title for (_, title), paths in folders.items()}
+    if paths := [file.path for file in files if file.path in named]:
+        # `scene_B2` and `scene_B3` are `scene`.
+        words = [re.split(r"(?=[-_. ])", stem_of(path)) for path in paths]
+        shared = itertools.takewhile(lambda each: len(set(each)) == 1, zip(*words, strict=False))
+        stacks[tuple(paths)] = "".join(each[0] for each in shared) or paths[0].parent.name
+    photos = [Photo(bands[0], title, title, bands) for bands, title in stacks.items()]
+    return keep_names(photos, [])
+
+
+def _natural(name: str) -> list[tuple[str, int]]:
+    """B2 comes before B10, and B8 before B8A."""
+    parts = re.findall(r"(\D*)(\d*)", folded(stem_of(Path(name))))
+    return [(text, int(number or -1)) for text, number in parts]
 
 
 def _walk(
     folder: Path,
-    suffixes: Sequence[str],
+    is_wanted: Callable[[Path], bool],
     pass_over: Callable[[Path], object],
     above: frozenset[Path],
 ) -> Iterator[Path]:
@@ -89,26 +137,31 @@ def _walk(
             if is_zarr(path):
                 yield path
             elif path.is_dir():
-                yield from _walk(path, suffixes, pass_over, above | {real})
-            elif path.suffix.lower() in suffixes and (path.is_file() or not path.exists()):
+                yield from _walk(path, is_wanted, pass_over, above | {real})
+            elif is_wanted(path) and (path.is_file() or not path.exists()):
                 yield path
-            else:
+            elif not is_side_car(path):
                 pass_over(path)
-        except PermissionError:
+        except OSError:
             yield path  # It fails alone when it is read.
 
 
-def _names(titles: list[str]) -> dict[str, str]:
+def _named(titles: dict[Path, str]) -> list[Photo]:
     """Names clash if they differ only in case, since the output may be on a disk that ignores it."""
-    names = {title: title.removesuffix(PurePosixPath(title).suffix) for title in titles}
+    if len(set(map(folded, titles.values()))) < len(titles):
+        root = os.path.commonpath(list(titles))
+        titles = {path: path.relative_to(root).as_posix() for path in titles}
+    names = {path: without_suffix(title) for path, title in titles.items()}
     while True:
-        uses = Counter(folded(name) for name in names.values())
-        clashing = [
-            title for title, name in names.items() if uses[folded(name)] > 1 and name != title
-        ]
-        if not clashing:
-            return names
-        names.update(zip(clashing, clashing, strict=True))
+        uses = Counter(map(folded, names.values()))
+        clashing = {path: title for path, title in titles.items() if uses[folded(names[path])] > 1}
+        if clashing.items() <= names.items():
+            return [Photo(path, title, names[path]) for path, title in titles.items()]
+        names |= clashing
+
+
+def without_suffix(title: str) -> str:
+    return Path(title).with_name(stem_of(Path(title))).as_posix()
 
 
 def keep_names(photos: list[Photo], earlier: list[Photo]) -> list[Photo]:

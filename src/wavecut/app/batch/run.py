@@ -21,10 +21,10 @@ from wavecut.app.batch.folder import Entry, OutputFolder, claim_output, photo_of
 from wavecut.app.batch.large import open_large
 from wavecut.app.batch.outputs import Segmented
 from wavecut.app.batch.pairing import Pairs, Source
-from wavecut.app.batch.photos import Photo, digest_of, keep_names
+from wavecut.app.batch.photos import Photo, keep_names
 from wavecut.app.batch.settings import Segment, Settings
-from wavecut.app.batch.table import transform_of
 from wavecut.core.checks import needs
+from wavecut.core.description import Description, description_of
 from wavecut.core.threads import parallel_map, thread_count
 
 if TYPE_CHECKING:
@@ -112,15 +112,12 @@ def _process(job: _Job, photo: Photo, client: Client | None = None) -> Outcome:
     folder, settings = job.folder, job.folder.settings
     old = folder.entry(photo.name)
     try:
-        sources, digest = _inputs(photo, job.companions)
+        sources, digest = _inputs(photo, settings, job.companions)
     except (ValueError, OSError) as error:
         return _failure(photo, error)
     revision = corrections.revision(folder.root, digest)
     if old and folder.is_current(old, digest, revision):
-        if photo_of(old) != photo:
-            folder.record(
-                {**old, "path": str(photo.path), "image": photo.title}, folder.blocks(old)
-            )
+        folder.follow(old, photo)
         return Outcome(photo, Status.CORRECTED if revision else Status.KEPT)
     is_new = not old or photo_hash(old["sha256"]) != photo_hash(digest)
     is_other = old and is_new and old["path"] != str(photo.path)
@@ -135,13 +132,13 @@ def _process(job: _Job, photo: Photo, client: Client | None = None) -> Outcome:
         # Under a correction too, the method's own result is made, since that is what is scored.
         versions = {}
         try:
-            versions[""] = _segment(photo, image, settings, sources, job.threads)
+            versions[""] = _segment(image, settings, sources, job.threads)
         except ValueError:
             if not revision:
                 raise
         if revision:
             result = corrections.load(folder.root, digest, _shape_of(image))
-            versions[revision] = Segmented(photo.path, image, transform_of(image), result, settings)
+            versions[revision] = Segmented(image, result, settings)
     except (ValueError, TypeError, OSError, MemoryError) as error:
         if old and changed and not is_other:
             folder.forget(old)
@@ -160,11 +157,12 @@ def _process(job: _Job, photo: Photo, client: Client | None = None) -> Outcome:
     )
 
 
-def _inputs(photo: Photo, companions: dict[str, Pairs]) -> tuple[dict[str, Source], str]:
+def _inputs(
+    photo: Photo, settings: Settings, companions: dict[str, Pairs]
+) -> tuple[dict[str, Source], str]:
     """The photo's files for keywords such as `mask`, and the digest of all that makes its result."""
     sources = {keyword: pairs[photo] for keyword, pairs in companions.items()}
-    paths = photo.path, *(source.path for source in sources.values())
-    return sources, "+".join(map(digest_of, paths))
+    return sources, photo.digest(settings, (source.path for source in sources.values()))
 
 
 def _same_files(photos: list[Photo], folder: OutputFolder, companions: dict[str, Pairs]) -> bool:
@@ -173,7 +171,7 @@ def _same_files(photos: list[Photo], folder: OutputFolder, companions: dict[str,
     hashes, verdicts = set(map(photo_hash, digests)), set()
     for photo in photos:
         with contextlib.suppress(ValueError, OSError):  # It will fail alone.
-            if photo_hash(digest := _inputs(photo, companions)[1]) in hashes:
+            if photo_hash(digest := _inputs(photo, folder.settings, companions)[1]) in hashes:
                 verdicts.add(digest in digests)
     return verdicts == {True}
 
@@ -206,7 +204,7 @@ def _has_same_means(folder: OutputFolder, entry: Entry, image: np.ndarray) -> bo
         [cells for block in blocks for name, cells in block.items() if name.startswith("mean_")]
         for blocks in (
             folder.blocks(entry),
-            table.blocks(table.measure(image, labels, shape, None)),
+            table.blocks(table.measure(image, labels, shape, Description())),
         )
     ]
     return means[0] == means[1]
@@ -215,29 +213,25 @@ def _has_same_means(folder: OutputFolder, entry: Entry, image: np.ndarray) -> bo
 def _open(
     photo: Photo, settings: Settings, client: Client | None = None, whole: bool = False
 ) -> np.ndarray | wavecut.LargeImage:
-    large = None if whole else open_large(photo.path, settings, client)
-    return large or wavecut.read_image(photo.path, channel_axis=settings.channel_axis)
+    large = None if whole else open_large(photo.paths, settings, client)
+    return large or photo.read(settings)
 
 
 def _segment(
-    photo: Photo,
     image: np.ndarray | wavecut.LargeImage,
     settings: Settings,
     sources: dict[str, Source],
     threads: int,
 ) -> Segmented:
-    keywords = settings.given() | {"channel_axis": len(image.shape) - 1}
+    keywords = settings.keywords() | {"channel_axis": len(image.shape) - 1}
     for keyword, source in sources.items():
         if keyword in ("texture", "edges"):
             keywords[keyword] = wavecut.read_image(source.path, channel_axis=-1)
         else:
             keywords[keyword] = source.read(_shape_of(image))
-    transform = transform_of(image)
-    if isinstance(settings, Segment) and transform is not None:
+    if isinstance(settings, Segment) and description_of(image).georeference:
         keywords.setdefault("method", "color")  # The networks know photos, not maps.
-    return Segmented(
-        photo.path, image, transform, settings.apply(image, keywords, threads), settings
-    )
+    return Segmented(image, settings.apply(image, keywords, threads), settings)
 
 
 def _shape_of(image: np.ndarray | wavecut.LargeImage) -> tuple[int, ...]:
@@ -249,7 +243,7 @@ def _dry_run(photos: list[Photo], settings: Settings, companions: dict[str, Pair
     for photo in photos[:_DRY_RUN_PHOTOS]:
         try:
             sources = {keyword: pairs[photo] for keyword, pairs in companions.items()}
-            _segment(photo, _open(photo, settings), settings, sources, 1)
+            _segment(_open(photo, settings), settings, sources, 1)
             return
         except (ValueError, TypeError, OSError) as error:
             problem = _failure(photo, error).problem
@@ -303,7 +297,7 @@ def _process_on(client: Client, job: _Job, photo: Photo) -> Outcome:
     """Process a photo on one worker of a cluster, or a large raster on all."""
     from distributed import KilledWorker
 
-    if open_large(photo.path, job.folder.settings):
+    if open_large(photo.paths, job.folder.settings):
         with _one_raster:
             return _process(job, photo, client)
     own = {keyword: pairs.only(photo) for keyword, pairs in job.companions.items()}

@@ -42,9 +42,12 @@ class Settings(abc.ABC):
     function: ClassVar[str]
     mask: Files | None = None
     color: bool | None = None
-    value_range: list[float] | None = None
+    value_range: list[float] | list[list[float]] | None = None
     channel_axis: int | Literal["auto"] | None = "auto"
     spacing: list[float] | None = None
+    stack: bool | None = None
+    series: int | None = None
+    time: int | None = None
 
     def given(self) -> Keywords:
         defaults = {field.name: field.default for field in dataclasses.fields(self)}
@@ -53,6 +56,15 @@ class Settings(abc.ABC):
     def for_manifest(self) -> Keywords:
         values = dataclasses.asdict(self)
         return {"function": self.function} | {name: values[name] for name in self.given()}
+
+    def selection(self) -> Keywords:
+        """The keywords for reading a file."""
+        return {"channel_axis": self.channel_axis, "series": self.series, "time": self.time}
+
+    def keywords(self) -> Keywords:
+        """Those for the method."""
+        for_reading = {*self.selection(), "stack"}
+        return {name: value for name, value in self.given().items() if name not in for_reading}
 
     def files(self) -> dict[str, Path]:
         """The keywords that are `Files`, in the order that they have in a photo's digest."""

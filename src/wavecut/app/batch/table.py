@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 import wavecut
-from wavecut.core.description import description_of
+from wavecut.core.description import Description
+from wavecut.core.runs import split_into_runs
 
 #: Some rows of the table: for each column, its cells with commas between.
 Block = dict[str, str]
@@ -26,21 +27,11 @@ class Column(NamedTuple):
 Table = dict[str, Column]
 
 
-def transform_of(image: object) -> np.ndarray | None:
-    """The 2x3 matrix from a pixel's (column, row, 1) to its centre on the map, if there is one."""
-    positions = description_of(image).map_positions([(0, 1), (1, 0), (0, 0)])
-    return (
-        None
-        if positions is None
-        else np.column_stack([*positions[:2] - positions[2], positions[2]])
-    )
-
-
 def measure(
     image: np.ndarray,
     labels: np.ndarray,
     shape: Sequence[int],
-    transform: np.ndarray | None,
+    description: Description,
     corner: Sequence[int] = (0,),
 ) -> Table:
     """Every column, in order, for the part at `corner` of an image of `shape`. Add new ones here."""
@@ -64,12 +55,32 @@ def measure(
         table["centroid_z"] = Column(centroids[:, 0], "%.2f")
     for band, means in enumerate(graph.means.T, 1):
         table[f"mean_{band}"] = Column(means, "%.7g")
-    if transform is not None:
-        x, y = (centroids[:, [-1, -2]] @ transform[:, :2].T + transform[:, 2]).T
-        table["map_x"], table["map_y"] = Column(x, "%.11g"), Column(y, "%.11g")
-        pixel_area = abs(np.linalg.det(transform[:, :2]))
-        table["map_area"] = Column(graph.areas * pixel_area, "%.8g", np.add)
+    if (positions := description.map_positions(centroids)) is not None:
+        table["map_x"], table["map_y"] = (Column(each, "%.11g") for each in positions.T)
+    if (sizes := _physical_sizes(labels, graph, description, corner)) is not None:
+        if positions is not None:
+            table["map_area"] = Column(sizes, "%.8g", np.add)
+        if description.size_unit:
+            table[f"area_{description.size_unit}"] = Column(sizes, "%.8g", np.add)
     return table
+
+
+def _physical_sizes(
+    labels: np.ndarray, graph: wavecut.RegionGraph, description: Description, corner: Sequence[int]
+) -> np.ndarray | None:
+    """On a map in degrees, a pixel's area changes with its row, so it is summed by runs."""
+    sizes = description.pixel_sizes(
+        np.vstack([np.zeros(labels.ndim), np.diag(labels.shape) / 3]) + corner
+    )
+    if sizes is None or not np.ptp(sizes):
+        return None if sizes is None else graph.areas * sizes[0]
+    bounds, _, values = split_into_runs(labels)
+    lengths, (rows, columns) = np.diff(bounds), np.divmod(bounds[:-1], labels.shape[1])
+    middles = np.column_stack([rows, columns + (lengths - 1) / 2]) + corner
+    by_run = description.pixel_sizes(middles) * lengths
+    return np.bincount(
+        graph.ids.searchsorted(values[values > 0]), by_run[values > 0], len(graph.ids)
+    )
 
 
 def add_tile(whole: Table, tile: Table, count: int) -> None:

@@ -66,11 +66,12 @@ class Batch:
         """Work through the photos, and exit with 1 if any failed."""
         with plain_errors():
             from wavecut.app.batch.folder import OutputFolder
-            from wavecut.app.batch.photos import find_photos
+            from wavecut.app.batch.photos import find_photos, stacked
             from wavecut.app.batch.run import Outcome, Status, connect, run_batch
 
             passed_over: list[Path] = []
             photos = find_photos(self.photos, pass_over=passed_over.append)
+            photos = stacked(photos, self.photos) if settings.stack else photos
             settings = dataclasses.replace(settings, mask=_files(self.mask))
             folder = OutputFolder(self.out.absolute(), settings, wavecut.__version__, self.coco)
             counts: Counter[Status] = Counter()
@@ -107,8 +108,8 @@ class ImageOptions:
         Option("--color/--bands", help="Whether the channels are sRGB.  [default: if 3 or 4]"),
     ] = None
     value_range: Annotated[
-        tuple[float, float] | None,
-        Option(metavar="LOW HIGH", help="The values of black and white."),
+        tuple[str, str] | None,
+        Option(metavar="LOW HIGH", help="Black and white; for each band, as 0,0,9 80,80,300."),
     ] = None
     volume: Annotated[bool, Option("--volume", help="A bare 3-D array is a volume.")] = False
     channel_axis: Annotated[
@@ -117,22 +118,37 @@ class ImageOptions:
     spacing: Annotated[
         str | None, Option(metavar="Z,Y,X", help="The size of a pixel along each axis.")
     ] = None
+    stack: Annotated[
+        bool | None,
+        Option("--stack", help="The files named, or each folder's, are one image's bands."),
+    ] = None
+    series: Annotated[int | None, Option(min=0, help="Which of a file's images, from 0.")] = None
+    time: Annotated[int | None, Option(min=0, help="Which time point, from 0.")] = None
 
     def keywords(self) -> Keywords:
         _not_both(volume=self.volume or None, channel_axis=self.channel_axis)
-        try:
-            spacing = None if self.spacing is None else list(map(float, self.spacing.split(",")))
-        except ValueError:
-            problem = f"--spacing takes numbers with commas between, not {self.spacing!r}"
-            raise typer.BadParameter(problem) from None
-        value_range = self.value_range and list(self.value_range)
-        axis = "auto" if self.channel_axis is None and not self.volume else self.channel_axis
-        return {
-            "color": self.color,
-            "value_range": value_range,
-            "channel_axis": axis,
-            "spacing": spacing,
-        }
+        keywords = dict(vars(self))
+        if not keywords.pop("volume") and self.channel_axis is None:
+            keywords["channel_axis"] = "auto"
+        if self.spacing is not None:
+            keywords["spacing"] = _numbers("--spacing", self.spacing)
+        if self.value_range:
+            lows, highs = (_numbers("--value-range", each) for each in self.value_range)
+            count = max(len(lows), len(highs))
+            if {len(lows), len(highs)} - {1, count}:
+                raise typer.BadParameter("--value-range needs as many lows as highs, or only one")
+            ranges = [[lows[band % len(lows)], highs[band % len(highs)]] for band in range(count)]
+            keywords["value_range"] = ranges if count > 1 else ranges[0]
+        return keywords
+
+
+def _numbers(flag: str, text: str) -> list[float]:
+    try:
+        return [float(number) for number in text.split(",")]
+    except ValueError:
+        raise typer.BadParameter(
+            f"{flag} takes numbers with commas between, not {text!r}"
+        ) from None
 
 
 @dataclass

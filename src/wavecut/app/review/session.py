@@ -4,7 +4,6 @@ import contextlib
 import logging
 import threading
 import uuid
-from pathlib import Path
 
 import numpy as np
 
@@ -12,9 +11,7 @@ import wavecut
 from wavecut.app.batch import corrections
 from wavecut.app.batch.folder import Entry, LockedError, OutputFolder, photo_of
 from wavecut.app.batch.outputs import Segmented
-from wavecut.app.batch.photos import digest_of
 from wavecut.app.batch.settings import Result
-from wavecut.app.batch.table import transform_of
 from wavecut.app.review.editor import Editor
 
 _OPEN_EDITORS = 3
@@ -124,14 +121,17 @@ class Session:
         return corrections.revision(self._folder.root, entry["sha256"])
 
     def _read(self, entry: Entry) -> np.ndarray:
-        path = Path(entry["path"])
-        if not path.exists() or not entry["sha256"].startswith(digest_of(path)):
+        photo, settings = photo_of(entry), self._folder.settings
+        is_there = all(path.exists() for path in photo.paths)
+        if not (
+            is_there and entry["sha256"].startswith(corrections.photo_hash(photo.digest(settings)))
+        ):
             raise ValueError(
-                f"{path} has moved or changed: run the batch again, and then the review"
+                f"{photo.path} has moved or changed: run the batch again, and then the review"
             )
-        return wavecut.read_image(path, channel_axis=self._folder.settings.channel_axis)
+        return photo.read(settings)
 
     def _publish(self, entry: Entry, image: np.ndarray, result: Result) -> None:
         photo = photo_of(entry)
-        segmented = Segmented(photo.path, image, transform_of(image), result, self._folder.settings)
+        segmented = Segmented(image, result, self._folder.settings)
         self._folder.save(photo, entry["sha256"], self._revision(entry), segmented)
