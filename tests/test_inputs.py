@@ -5,6 +5,7 @@ import pytest
 import xarray
 from helpers import asa, assert_partition, mean_scores, painted, patches
 from PIL import Image
+from scipy import ndimage
 
 import wavecut
 
@@ -79,7 +80,10 @@ def test_every_kind_of_mask_gives_the_same_labels(method, photo):
     assert_partition(expected, mask=mask)
     for form in (
         np.ma.MaskedArray(values, hidden),
-        np.where(hidden & [False, True, False], np.float32("nan"), values),
+        np.where(hidden, np.float32("nan"), values),
+        xarray.DataArray(
+            np.where(hidden, np.float32(-3.4e38), values), attrs={"missing_value": [7, -3.4e38]}
+        ),
         np.where(hidden, np.float32("inf"), values),
         xarray.DataArray(np.where(hidden, np.float32(-9999), values), attrs={"_FillValue": -9999}),
     ):
@@ -100,7 +104,7 @@ def test_a_border_in_one_band_is_found(method, bands, others):
         image += 2.0 * painted(patches(ground_truth.shape, 4), bands, noise=0)
     image[..., -1] += 300 * ground_truth
     options = {} if isinstance(method, partial) else {"n_segments": 60}
-    assert asa(method(image.astype(np.uint16), **options), ground_truth) > 0.985
+    assert asa(method(image.astype(np.uint16), channel_axis=-1, **options), ground_truth) > 0.985
 
 
 def test_rare_bright_spots_are_not_taken_for_outliers():
@@ -158,3 +162,46 @@ IMAGE, TWO_ISLANDS = np.zeros((10, 12, 3)), np.arange(120).reshape(10, 12) % 12 
 def test_bad_input_gets_a_message(method, image, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         method(image, **options)
+
+
+@pytest.mark.parametrize("shape", [(56, 67, 57), (200, 200, 24)])
+def test_a_bare_array_that_may_be_a_volume_is_not_taken_for_bands(shape):
+    volume = ndimage.gaussian_filter(np.random.default_rng(0).random(shape), 2)
+    with pytest.raises(ValueError, match=r"channel_axis=None .* channel_axis=2"):
+        wavecut.superpixels(volume, 20)
+    assert wavecut.superpixels(volume, 20, channel_axis=None).shape == shape
+    assert wavecut.superpixels(volume, 20, channel_axis=-1).shape == shape[:2]
+
+
+def test_many_bands_of_one_scene_need_no_channel_axis(photo):
+    cube = photo @ np.abs(np.sin(np.arange(31) / 9 + np.arange(3)[:, None]))
+    assert wavecut.superpixels(cube, 20).shape == photo.shape[:2]
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_xarrays_names_give_the_axes(photo, chunked):
+    def divide(values, dims, **options):
+        array = xarray.DataArray(values, dims=dims.split())
+        return np.asarray(wavecut.superpixels(array.chunk() if chunked else array, 50, **options))
+
+    first, expected = photo.transpose(2, 0, 1), divide(photo, "a b d")
+    assert np.array_equal(divide(first, "band y x"), expected)
+    assert np.array_equal(divide(first[None], "time band lat lon"), expected)
+    plain = divide(photo, "a b d", color=False)
+    assert not np.array_equal(plain, expected)
+    assert np.array_equal(divide(first, "time y x"), plain)
+    assert np.array_equal(divide(first, "time y x", channel_axis=0), plain)
+    for dims in ("time band y x", "time z y x", "position band y x"):
+        with pytest.raises(ValueError, match="more than one image"):
+            divide(np.stack([first, first]), dims)
+    if not chunked:
+        assert divide(first, "z y x").shape == first.shape
+
+
+@pytest.mark.parametrize("axis", [1, -1])
+def test_a_batch_has_no_one_graph(photo, axis):
+    images = np.moveaxis(np.stack([photo[:60, :70], photo[60:120, :70]]), -1, axis)
+    labels = wavecut.superpixels(images, 9, batch=True, channel_axis=axis)
+    with pytest.raises(ValueError, match="looks like a batch"):
+        wavecut.region_graph(images, labels, channel_axis=axis)
+    assert len(wavecut.region_graph(np.moveaxis(images, axis, 3), labels, channel_axis=3).ids) == 9

@@ -5,6 +5,7 @@ import pytest
 import skfmm
 from helpers import assert_partition, painted, patches
 from scipy import ndimage
+from skimage import data as samples
 
 import wavecut
 from wavecut.core.pyramid import grid_of
@@ -110,3 +111,11 @@ def test_a_front_goes_around_a_masked_wall():
 def test_fronts_keep_a_shape_after_very_slow_pixels():
     ground_truth = patches((60, 80), 30)
     assert_partition(wavecut.fms(painted(ground_truth), 5, color_weight=1000), 5)
+
+
+@pytest.mark.parametrize("name", ["astronaut", "chelsea", "grass"])
+@pytest.mark.parametrize("count", [200, 400])
+def test_refined_fms_leaves_every_label_connected(name, count):
+    labels, times = wavecut.fms(getattr(samples, name)(), count, return_times=True)
+    assert_partition(labels, count)
+    assert np.isfinite(times).all()

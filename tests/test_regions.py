@@ -5,8 +5,8 @@ from scipy import linalg, ndimage
 from skimage.segmentation import find_boundaries
 
 import wavecut
+from wavecut.core.blur import gaussian_blur
 from wavecut.core.union_find import joined
-from wavecut.features.blur import gaussian_blur
 from wavecut.regions.ncut import normalized_cuts
 from wavecut.regions.sncut import edge_weights, majority_filter, pattern_histograms
 

@@ -131,7 +131,7 @@ def test_the_command_gives_the_librarys_labels(tmp_path):
         (IMAGE, {"mask": TRUTH < 0}, "no pixel is left"),
         (IMAGE, {"device": "cuda:1"}, "is on cuda:0"),
         (IMAGE[None].repeat(9, 0), {}, "batch=True"),
-        (np.zeros((40, 50, 17)), {}, "over 16 bands"),
+        (np.zeros((40, 50, 17)), {"channel_axis": 2}, "over 16 bands"),
     ],
 )
 def test_what_a_gpu_cannot_do_is_named(image, keywords, cause):

@@ -1,71 +1,79 @@
-"""Which axis of an array holds its channels."""
+"""Which axis of an array holds its channels. Where its shape leaves doubt, the caller must say."""
 
-from __future__ import annotations
-
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from wavecut.core.checks import (
-    check_size,
-    whole_number,
-)
+from wavecut.core.arrays import is_instance
+from wavecut.core.checks import check_size, whole_number
+from wavecut.core.description import axis_kind, description_of
+from wavecut.core.runs import Runs
+
+#: An axis; None for a grey volume; or "auto" for what the array's names or shape make plain.
+ChannelAxis = int | Literal["auto"] | None
 
 #: No camera has more channels than this, and hardly an image is as narrow.
 FEW_CHANNELS = 4
-#: An axis longer than this is more likely space than bands, if another is far shorter.
+#: An axis longer than this may be space.
 MANY_CHANNELS = 16
+#: Volumes are seldom thinner than this share of their width.
+_THIN = 1 / 4
+#: In a thin volume, the gradients of neighbouring slices correlate by more than the first, and those
+#: of distant slices by less than the second share of that. Bands all show the same edges.
+_NEAR_SLICES, _FAR_SLICES = 0.25, 0.2
+_SAMPLED_SIDE = 64
 
 
-def band_axis(shape: tuple[int, ...], channel_axis: int | str | None) -> int | None:
-    """Where a bare array of three axes or more has its channels; None for a grey volume."""
-    if not isinstance(channel_axis, str):
-        return channel_axis
+def likely_channel_axis(shape: tuple[int, ...]) -> int | None:
+    """-1 or 0, if one end of a shape of three axes or more is too short to be space."""
     if shape[-1] <= FEW_CHANNELS or shape[-1] <= MANY_CHANNELS < min(shape[:-1]):
         return -1
-    if shape[0] <= FEW_CHANNELS:
-        return 0
-    raise ValueError(
-        f"it does not say whether shape {shape} is a volume or has bands: give channel_axis, "
-        "as None, 0 or -1 (on the command line, --volume or --channel-axis)"
-    )
+    return 0 if shape[0] <= FEW_CHANNELS else None
 
 
-def looks_channel_first(features: tuple[int, ...], shape: tuple[int, ...]) -> bool:
-    """Whether its last axes are a square, or are more like the image in shape than its first."""
-    if features[:-1] == shape:
-        return False
-    first, last = (np.ptp(np.log(np.divide(grid, shape))) for grid in (features[:-1], features[1:]))
-    is_square = features[0] != features[-2] == features[-1] > FEW_CHANNELS
-    return is_square or last < first - 0.2 or features[1:] == shape
-
-
-def batch_bands_last(array: Any, channel_axis: int | None) -> Any:
-    """A NumPy or CuPy array as (images, height, width, bands), if its shape agrees with the call."""
-    shape = array.shape
-    if array.ndim not in (3, 4) or 0 in shape or (array.ndim == 3 and shape[-1] in (3, 4)):
+def band_axis(shape: tuple[int, ...], channel_axis: ChannelAxis) -> int | None:
+    """Where a file's bare array of three axes or more has its channels; None for a grey volume."""
+    if not isinstance(channel_axis, str):
+        return channel_axis
+    if (axis := likely_channel_axis(shape)) is None:
         raise ValueError(
-            f"the batch has shape {shape}: expected (images, height, width), and an axis of "
-            "channels unless they are grey"
+            f"it does not say whether shape {shape} is a volume or has bands: give channel_axis, "
+            "as None, 0 or -1 (on the command line, --volume or --channel-axis)"
         )
-    if array.ndim == 3:
-        array = array[..., None]
-    elif channel_axis is None or not whole_number("channel_axis", channel_axis, -4, 3) % 4:
-        raise ValueError("a batch has its images on axis 0: channel_axis is 1 or -1, as a rule")
-    elif shape[channel_axis] > FEW_CHANNELS and (
-        shape[-1] <= FEW_CHANNELS or (channel_axis == -1 and shape[1] <= FEW_CHANNELS)
+    return axis
+
+
+def stated_axes(image: Any, channel_axis: ChannelAxis) -> tuple[Any, ChannelAxis, bool | None]:
+    """The image, its channel axis and whether it is sRGB, as far as its file or xarray's names say.
+
+    An xarray loses its axes of length 1 that are not space, and a series of dates becomes plain bands.
+    """
+    description, is_auto = description_of(image), channel_axis == "auto"
+    if description.shape and is_auto:
+        has_bands = len(image.shape) > len(description.shape)
+        return image, len(description.shape) if has_bands else None, description.color
+    if not is_instance(image, "xarray", "DataArray"):
+        return image, channel_axis, description.color
+    if is_auto:
+        image = image.squeeze(
+            [name for name, n in image.sizes.items() if n == 1 and axis_kind(name) in "ctp"]
+        )
+    kinds = "".join(map(axis_kind, image.dims))
+    if is_auto and (
+        "p" in kinds or kinds.count("c") + kinds.count("t") > 1 or {"t", "z"} <= {*kinds}
     ):
         raise ValueError(
-            f"shape {shape} does not look as if its channels were on axis {channel_axis}: pass "
-            f"channel_axis={-1 if shape[-1] <= FEW_CHANNELS else 1}"
+            f"the axes {image.dims} hold more than one image: choose one with isel, or stack some "
+            "into an axis named band"
         )
-    else:
-        array = np.moveaxis(array, channel_axis, -1)
-    check_size(array.shape[1:3], array.shape[3])
-    return array
+    if is_auto and {"c", "t", "z"} & {*kinds}:
+        axis = max(kinds.find("c"), kinds.find("t"))
+        channel_axis = axis if axis >= 0 else None if image.ndim == 3 else "auto"
+    is_series = isinstance(channel_axis, int) and kinds[channel_axis:][:1] == "t"
+    return image, channel_axis, False if is_series else None
 
 
-def bands_last(array: Any, channel_axis: int | None) -> Any:
+def bands_last(array: np.ndarray, channel_axis: ChannelAxis) -> np.ndarray:
     """A NumPy, Dask or CuPy array with a last axis of bands, if its shape agrees with the call."""
     shape = array.shape
     if 0 in shape:
@@ -75,19 +83,19 @@ def bands_last(array: Any, channel_axis: int | None) -> Any:
             f"the image has shape {shape}: expected (height, width) or (depth, height, width), "
             "with an axis of channels unless channel_axis is None"
         )
-    if array.ndim == 2:
-        return array[..., None]
-    if channel_axis is None:
-        if shape[-1] in (3, 4) and min(shape[:-1]) > MANY_CHANNELS:
-            raise ValueError(
-                f"shape {shape} looks like a colour image, not a volume: leave channel_axis out"
-            )
-        return array[..., None]
-    axis = whole_number("channel_axis", channel_axis, -array.ndim, array.ndim - 1)
-    if axis == -1 and _looks_band_first(shape):
+    if channel_axis is None and shape[2:] in ((3,), (4,)) and min(shape[:2]) > MANY_CHANNELS:
         raise ValueError(
-            f"shape {shape} does not look as if its channels were last: pass channel_axis=0 if they "
-            f"are first, channel_axis=None for a volume, or channel_axis={array.ndim - 1} if there "
+            f"shape {shape} looks like a colour image, not a volume: leave channel_axis out"
+        )
+    if array.ndim == 2 or channel_axis is None:
+        return array[..., None]
+    axis = _axis_number(channel_axis, array.ndim)
+    if axis == -1 and (
+        looks_band_first(shape) or (channel_axis == "auto" and _may_be_volume(array))
+    ):
+        raise ValueError(
+            f"shape {shape} does not look as if its channels were last: pass channel_axis=None for a "
+            f"volume, channel_axis=0 if they are first, or channel_axis={array.ndim - 1} if there "
             f"really are {shape[-1]}; for a batch, superpixels has batch=True"
         )
     if shape[axis] > MANY_CHANNELS and shape[-1] <= FEW_CHANNELS:
@@ -97,10 +105,79 @@ def bands_last(array: Any, channel_axis: int | None) -> Any:
     return np.moveaxis(array, axis, -1) if axis % array.ndim < array.ndim - 1 else array
 
 
-def _looks_band_first(shape: tuple[int, ...]) -> bool:
-    first, (height, width) = min(shape[:-2]), shape[-2:]
-    if min(height, width) <= FEW_CHANNELS:
-        return False
-    return first <= FEW_CHANNELS or (
-        width > MANY_CHANNELS and (2 * first <= min(height, width) or height == width != first)
+def batch_bands_last(array: np.ndarray, channel_axis: ChannelAxis) -> np.ndarray:
+    """The batch as (images, height, width, bands), if its shape agrees with the call."""
+    shape = array.shape
+    if array.ndim not in (3, 4) or 0 in shape or shape[2:] in ((3,), (4,)):
+        raise ValueError(
+            f"the batch has shape {shape}: expected (images, height, width), and an axis of "
+            "channels unless they are grey"
+        )
+    if array.ndim == 3:
+        array = array[..., None]
+    elif channel_axis is None or not (axis := _axis_number(channel_axis, 4)) % 4:
+        raise ValueError("a batch has its images on axis 0: channel_axis is 1 or -1, as a rule")
+    else:
+        likely = 1 if axis == -1 and likely_channel_axis(shape[1:]) == 0 else -1
+        if shape[axis] > FEW_CHANNELS >= shape[likely]:
+            raise ValueError(
+                f"shape {shape} does not look as if its channels were on axis {axis}: pass "
+                f"channel_axis={likely}"
+            )
+        array = np.moveaxis(array, axis, -1)
+    check_size(array.shape[1:3], array.shape[3])
+    return array
+
+
+def check_not_batch(labels: Runs) -> None:
+    """Refuse the labels of a batch, each of whose images has the whole of `1..K`, as a volume's."""
+    if len(labels.shape) == 3 and labels.shape[0] > 1 and labels.highest > 1:
+        parts = np.split(labels.labels, labels.rows[:: labels.shape[1]][1:-1])
+        if all(np.count_nonzero(np.unique(part)) == labels.highest for part in parts):
+            raise ValueError(
+                f"each of the {len(parts)} slices has all {labels.highest} labels, so this looks like a "
+                "batch: make a graph for each image, or if it is one volume, give its channels last "
+                "and pass channel_axis=3"
+            )
+
+
+def _axis_number(channel_axis: int | str, ndim: int) -> int:
+    return (
+        -1
+        if channel_axis == "auto"
+        else whole_number("channel_axis", channel_axis, -ndim, ndim - 1)
     )
+
+
+def looks_band_first(shape: tuple[int, ...], spanned: tuple[int, ...] = ()) -> bool:
+    """Whether the last axes of a shape are more like an image than its first.
+
+    For a map that is stretched over an image, `spanned` is that image's shape.
+    """
+    first, (height, width) = min(shape[:-2]), shape[-2:]
+    is_square = first != height == width > FEW_CHANNELS
+    if spanned:
+        leading, trailing = (
+            np.ptp(np.log(np.divide(part, spanned))) for part in (shape[:-1], shape[1:])
+        )
+        return shape[:-1] != spanned and (
+            is_square or trailing < leading - 0.2 or shape[1:] == spanned
+        )
+    is_wide = width > MANY_CHANNELS and (is_square or 2 * first <= min(height, width))
+    return min(height, width) > FEW_CHANNELS and (first <= FEW_CHANNELS or is_wide)
+
+
+def _may_be_volume(array: np.ndarray) -> bool:
+    """Whether the last of three axes could well be space."""
+    *plane, depth = array.shape
+    if array.ndim > 3 or min(array.shape) <= MANY_CHANNELS:
+        return False
+    if depth >= _THIN * min(plane) or not isinstance(array, np.ndarray):  # A lazy one is not read.
+        return depth >= _THIN * min(plane)
+    down, across = (length // _SAMPLED_SIDE + 1 for length in plane)
+    with np.errstate(all="ignore"):
+        steps = np.subtract(array[::down, 1::across], array[::down, :-1:across], dtype=float)
+        steps = np.nan_to_num(np.ma.filled(steps, 0), posinf=0, neginf=0).reshape(-1, depth)
+        alike = np.abs(np.nan_to_num(np.corrcoef(steps.T)))
+    near, far = np.median(alike.diagonal(1)), np.median(alike.diagonal(depth // 2))
+    return bool(near > _NEAR_SLICES and far < _FAR_SLICES * near)

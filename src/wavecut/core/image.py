@@ -2,16 +2,21 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from wavecut.core.arrays import as_array, is_instance
-from wavecut.core.axes import MANY_CHANNELS, bands_last, batch_bands_last
+from wavecut.core.arrays import ImageLike, as_array, is_instance
+from wavecut.core.axes import MANY_CHANNELS, ChannelAxis, bands_last, batch_bands_last, stated_axes
 from wavecut.core.checks import check_covers, check_size, real_number
+from wavecut.core.description import description_of
 from wavecut.core.jit import kernel
 from wavecut.core.runs import split_into_runs
-from wavecut.core.scaling import scaled
+from wavecut.core.scaling import Scaling, needs_sample, sample_of
+
+if TYPE_CHECKING:
+    import PIL.Image
 
 NOTHING_LEFT = "no pixel is left to segment: all are masked, transparent, nodata or NaN"
 
@@ -66,66 +71,89 @@ def _blank(bounds: np.ndarray, kept: np.ndarray, bands: int, values: np.ndarray)
 
 
 class Values(NamedTuple):
-    """An image's own numbers, bands last, and which pixels count (None for all)."""
+    """An image's own numbers, bands last, and which of them count."""
 
     values: np.ndarray
-    valid: np.ndarray | None
+    valid: np.ndarray | None  #: the pixels that are not masked and have a band; None for all
+    missing: np.ndarray | None = None  #: the bands that valid pixels lack; None if they lack none
+    color: bool | None = None  #: whether it is sRGB, if its file or its axes' names say
+    spacing: tuple[float, ...] | None = None  #: if its file says
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.values.shape[:-1]
 
+    def present(self) -> np.ndarray | None:
+        """Which values count, in a shape that broadcasts to theirs; None for all."""
+        valid = None if self.valid is None else self.valid[..., None]
+        return valid if self.missing is None else ~self.missing & (True if valid is None else valid)
 
-def as_values(image: Any, channel_axis: int | None = -1, mask: Any = None) -> Values:
+    def item(self, index: int) -> "Values":
+        """One image of a batch."""
+        valid = None if self.valid is None or self.valid[index].all() else self.valid[index]
+        missing = (
+            None if self.missing is None or not self.missing[index].any() else self.missing[index]
+        )
+        return Values(self.values[index], valid, missing)
+
+
+def as_values(
+    image: ImageLike, channel_axis: ChannelAxis = "auto", mask: ArrayLike | None = None
+) -> Values:
     """Check an image, and gather its masks: `mask`, its own, and values that are not finite."""
     if is_instance(image, "PIL.Image", "Image"):
         from wavecut.core.pillow import to_array
 
-        check_size(image.size)
-        image, channel_axis = to_array(image), -1
+        picture = cast("PIL.Image.Image", image)
+        check_size(picture.size)
+        image, channel_axis = to_array(picture), -1
+    image, channel_axis, color = stated_axes(image, channel_axis)
     array = bands_last(as_array("image", image), channel_axis)
     check_size(array.shape[:-1], array.shape[-1])
-    return with_masks(array, mask, declared_nodata(image))
+    spacing = description_of(image).spacing
+    spacing = spacing if spacing and len(spacing) == array.ndim - 1 else None
+    return with_masks(array, mask, declared_nodata(image))._replace(color=color, spacing=spacing)
 
 
-def with_masks(array: np.ndarray, mask: Any, nodata: float | None) -> Values:
-    """`as_values` for an array whose bands are last."""
-    values = np.ma.getdata(array)
-    shown = [] if mask is None else [as_mask(mask, values.shape[:-1])]
+def with_masks(array: np.ndarray, mask: ArrayLike | None, nodata: Sequence[float] = ()) -> Values:
+    """`as_values` for an array whose bands are last. A pixel is masked if all its bands are missing."""
+    values = np.asarray(np.ma.getdata(array))
+    valid = None if mask is None else as_mask(mask, values.shape[:-1])
+    with np.errstate(over="ignore"):  # Nodata is compared in the values' own precision.
+        holes = [values == each for each in nodata]
     if np.ma.getmask(array) is not np.ma.nomask:
-        shown.append(~_any_band(np.ma.getmaskarray(array)))
-    if values.dtype.kind == "f" and not np.isfinite(values).all():
-        shown.append(~_any_band(~np.isfinite(values)))
-    if nodata is not None:
-        shown.append(~nodata_pixels(values, nodata))
-    valid = functools.reduce(np.logical_and, shown) if shown else None
+        holes.append(np.ma.getmaskarray(array))
+    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+        holes.append(~finite)
+    missing = functools.reduce(np.logical_or, holes) if holes else None
+    if missing is not None:
+        empty = _all_bands(missing)
+        valid = ~empty if valid is None else valid & ~empty
+        has_holes = np.count_nonzero(missing) > values.shape[-1] * np.count_nonzero(empty)
+        missing = missing & valid[..., None] if has_holes else None
     if values.dtype == bool:
         values = (values.view(np.uint8) != 0) * np.uint8(255)
-    return Values(values, None if valid is None or valid.all() else valid)
+    valid = None if valid is None or valid.all() else valid
+    return Values(values, valid, missing if missing is not None and missing.any() else None)
 
 
-def declared_nodata(image: Any) -> Any:
-    """As xarray carries it from a raster file."""
+def declared_nodata(image: object) -> list[float]:
+    """As xarray carries it from a file: by the CF conventions, or as rioxarray's `nodata`."""
     attributes = getattr(image, "attrs", {})
-    return attributes.get("_FillValue", attributes.get("nodata"))
+    found = (attributes.get(name) for name in ("_FillValue", "missing_value", "nodata"))
+    return [value for each in found if each is not None for value in np.ravel(each).tolist()]
 
 
-def nodata_pixels(values: np.ndarray, nodata: float) -> np.ndarray:
-    """Where any band has the nodata value; or every band, for 0 and 255, which colours hold too."""
-    with np.errstate(over="ignore"):
-        return ~_any_band(values != nodata) if nodata in (0, 255) else _any_band(values == nodata)
-
-
-def _any_band(flags: np.ndarray) -> np.ndarray:
+def _all_bands(flags: np.ndarray) -> np.ndarray:
     if flags.shape[-1] > MANY_CHANNELS:
-        return np.asarray(flags.any(axis=-1))
+        return np.asarray(flags.all(axis=-1))
     found = flags[..., 0].copy()
     for band in range(1, flags.shape[-1]):  # Many times faster than reducing a short last axis.
-        found |= flags[..., band]
+        found &= flags[..., band]
     return found
 
 
-def as_mask(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
+def as_mask(mask: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     """True where `mask` is non-zero."""
     array = np.ma.filled(as_array("mask", mask), 0)
     check_covers("mask", array.shape, shape)
@@ -137,17 +165,27 @@ def as_mask(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
 def as_raster(
     image: Values,
     color: bool | None = None,
-    value_range: Sequence[float] | None = None,
+    value_range: ArrayLike | None = None,
     spacing: Sequence[float] | None = None,
 ) -> Raster:
     """Bring checked values to 8 bits."""
-    values, valid = image
+    values, valid, missing, *_ = image
     if valid is not None and not valid.any():
         raise ValueError(NOTHING_LEFT)
-    color = as_color(color, values.shape[-1])
-    steps = (1.0,) * len(image.shape) if spacing is None else _as_spacing(spacing, len(image.shape))
-    values, _ = scaled(values, valid, color, as_range(value_range))
-    return Raster(to_pixels(values, valid), valid, color, steps)
+    bands, ndim = values.shape[-1], len(image.shape)
+    color, ranges = (
+        as_color(image.color if color is None else color, bands),
+        as_ranges(value_range, bands),
+    )
+    spacing = image.spacing if spacing is None else spacing
+    steps = (1.0,) * ndim if spacing is None else _as_spacing(spacing, ndim)
+    sampled = (
+        missing is not None
+        or (bands > 3 and bands % 3)
+        or needs_sample(values.dtype, bands, ranges)
+    )
+    scaling = Scaling.fit(sample_of(values, valid, missing) if sampled else None, color, ranges)
+    return Raster(to_pixels(scaling.apply(values, valid, missing), valid), valid, color, steps)
 
 
 def as_color(color: bool | None, bands: int) -> bool:
@@ -166,15 +204,23 @@ def _as_spacing(spacing: Sequence[float], ndim: int) -> tuple[float, ...]:
     return tuple(step / min(steps) for step in steps)
 
 
-def as_range(value_range: Sequence[float] | None) -> tuple[float, float] | None:
+def as_ranges(value_range: ArrayLike | None, bands: int) -> np.ndarray | None:
+    """(bands, 2), from that or from one range for all."""
     if value_range is None:
         return None
-    if np.shape(value_range) != (2,) or not -np.inf < value_range[0] < value_range[1] < np.inf:
-        raise ValueError(f"value_range must be (low, high) with low < high, not {value_range!r}")
-    return float(value_range[0]), float(value_range[1])
+    try:
+        ranges = np.broadcast_to(np.array(value_range, float), (bands, 2))
+        if np.isfinite(ranges).all() and (ranges[:, 0] < ranges[:, 1]).all():
+            return ranges
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(
+        f"value_range must be (low, high) with low < high, or one such pair for each of the {bands} "
+        f"band(s), not {value_range!r}"
+    )
 
 
-def batch_mask(mask: Any, shape: tuple[int, ...]) -> np.ndarray | None:
+def batch_mask(mask: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray | None:
     """One mask for each image, from that or from one for all."""
     if mask is None:
         return None
@@ -182,9 +228,9 @@ def batch_mask(mask: Any, shape: tuple[int, ...]) -> np.ndarray | None:
     return np.broadcast_to(as_mask(array, shape[1:] if array.ndim == 2 else shape), shape)
 
 
-def as_batch(images: Any, channel_axis: int | None, mask: Any) -> Values:
+def as_batch(images: ImageLike, channel_axis: ChannelAxis, mask: ArrayLike | None) -> Values:
     """As `as_values`, with a first axis of images."""
     if not hasattr(images, "shape"):
         raise TypeError(f"a batch is one array, not a {type(images).__name__}: stack the images")
     array = batch_bands_last(as_array("image", images), channel_axis)
-    return with_masks(array, batch_mask(mask, array.shape[:3]), None)
+    return with_masks(array, batch_mask(mask, array.shape[:3]))

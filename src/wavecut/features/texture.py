@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wavecut.core.blur import gaussian_blur
 from wavecut.core.image import Raster, blanked
 from wavecut.core.jit import Whole, at, formula, kernel, read_only
 from wavecut.core.pyramid import Level, source_rows
-from wavecut.features.blur import gaussian_blur
 
 #: A number from -1 to 1 is stored in a byte as `_ZERO + _ONE * number`.
 _ZERO, _ONE = 128, 127

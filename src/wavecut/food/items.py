@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wavecut.core.arrays import Device, ImageLike, gpu_for
+from wavecut.core.axes import ChannelAxis
 from wavecut.core.image import Raster, as_raster, as_values
 from wavecut.core.runs import Runs
 from wavecut.core.threads import thread_count
@@ -131,7 +132,7 @@ def foods(
     *,
     model: ModelLike = None,
     mask: ArrayLike | None = None,
-    channel_axis: int | None = -1,
+    channel_axis: ChannelAxis = "auto",
     device: Device = None,
     threads: int | None = None,
 ) -> Meal:

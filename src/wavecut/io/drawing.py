@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
 
+from wavecut.core.axes import ChannelAxis
 from wavecut.core.borders import ACROSS, DOWN, flag_sides
 from wavecut.core.formulas import list_flagged, new_flags
 from wavecut.core.image import Values, as_raster, as_values
@@ -26,7 +27,7 @@ def overlay(
     labels: ArrayLike,
     *,
     line_color: Sequence[int] = (255, 235, 0),
-    channel_axis: int | None = -1,
+    channel_axis: ChannelAxis = "auto",
 ) -> NDArray[np.uint8]:
     """Draw the borders of `labels` on a copy of an image.
 
@@ -88,10 +89,13 @@ def _as_int32(labels: np.ndarray) -> NDArray[np.int32]:
 
 def displayable(image: Values) -> NDArray[np.uint8]:
     """A new 8-bit RGB array that shows the image."""
-    shown = image._replace(values=image.values[..., :3])
+    missing = None if image.missing is None else image.missing[..., :3]
+    shown = Values(image.values[..., :3], image.valid, missing)
     if image.valid is not None and not image.valid.any():
         return np.zeros((*image.shape, 3), np.uint8)
-    return as_raster(shown, color=image.values.shape[-1] in (3, 4)).pixels.copy()
+    return as_raster(
+        shown, color=image.values.shape[-1] in (3, 4) and image.color is not False
+    ).pixels.copy()
 
 
 @kernel
@@ -123,7 +127,7 @@ def _draw_borders(
 
 
 def draw_graph(
-    image: ArrayLike | Image.Image, tree: Hierarchy, *, channel_axis: int | None = -1
+    image: ArrayLike | Image.Image, tree: Hierarchy, *, channel_axis: ChannelAxis = "auto"
 ) -> NDArray[np.uint8]:
     """Draw the superpixels in white, and their graph: red for high affinity, blue for low.
 

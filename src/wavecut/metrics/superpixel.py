@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wavecut.core.arrays import ImageLike
+from wavecut.core.axes import ChannelAxis
 from wavecut.core.borders import contours, near
 from wavecut.core.image import as_values
 from wavecut.core.jit import at, kernel, read_only
@@ -126,7 +127,7 @@ def _compactness(segments: Runs) -> float:
 
 
 def explained_variation(
-    labels: ArrayLike, image: ImageLike, *, channel_axis: int | None = -1
+    labels: ArrayLike, image: ImageLike, *, channel_axis: ChannelAxis = "auto"
 ) -> float:
     """How well the segments' means stand in for the image. It needs no ground truth.
 
@@ -152,15 +153,24 @@ def explained_variation(
     >>> metrics.explained_variation([[1, 1, 2, 2]], [[0, 2, 4, 6]])
     0.8
     """
-    values, valid = checked = as_values(image, channel_axis)
+    values, valid, missing, *_ = checked = as_values(image, channel_axis)
     segments = as_labels(labels, checked.shape).runs
+    parts = [(values, valid)]
+    if missing is not None:  # Then each band has its own pixels.
+        present = np.moveaxis(~missing, -1, 0) & (True if valid is None else valid)
+        parts = [(values[..., [band]], each) for band, each in enumerate(present) if each.any()]
+    kept, total = np.sum([_variation(segments, *part) for part in parts], axis=0)
+    return float(kept / total) if total else 1.0
+
+
+def _variation(segments: Runs, values: np.ndarray, valid: np.ndarray | None) -> tuple[float, float]:
+    """The sum of squared deviations of the segments' means, and that of the pixels."""
     if valid is not None:
         values, segments = values[valid][None], as_labels(segments.paint()[valid][None]).runs
     sizes, means = segments.sizes(), segments.means(values)
     mean = sizes @ means / sizes.sum()
     kept = sizes @ ((means - mean) ** 2).sum(axis=1)
-    total = _scatter(read_only(values).reshape(-1, len(mean)), mean)
-    return float(kept / total) if total else 1.0
+    return kept, _scatter(read_only(values).reshape(-1, len(mean)), mean)
 
 
 def _scatter(values: np.ndarray, mean: np.ndarray) -> float:

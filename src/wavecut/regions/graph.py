@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wavecut.core.arrays import ImageLike, on_host
-from wavecut.core.axes import looks_channel_first
+from wavecut.core.axes import ChannelAxis, check_not_batch, looks_band_first
+from wavecut.core.description import description_of
 from wavecut.core.image import as_values
 from wavecut.core.labels import as_labels
 from wavecut.core.runs import Runs, runs_of
@@ -134,7 +135,7 @@ class RegionGraph:
                 f"features need {len(shape)} axes of numbers, or one more, not shape {values.shape}"
             )
         if values.ndim > len(shape):
-            if channel_axis == -1 and looks_channel_first(values.shape, shape):
+            if channel_axis == -1 and looks_band_first(values.shape, shape):
                 raise ValueError(
                     f"features of shape {values.shape} do not look as if their channels were last: "
                     f"pass channel_axis=0 if they are first, or else channel_axis={len(shape)}"
@@ -160,7 +161,7 @@ class RegionGraph:
 
 
 def region_graph(
-    image: ImageLike, labels: ArrayLike, *, channel_axis: int | None = -1
+    image: ImageLike, labels: ArrayLike, *, channel_axis: ChannelAxis = "auto"
 ) -> RegionGraph:
     """Measure each labelled region, and find which touch.
 
@@ -185,9 +186,15 @@ def region_graph(
     >>> graph.ids.tolist(), graph.means.tolist(), graph.edges.tolist()
     ([5, 7], [[1.0], [9.0]], [[0, 1]])
     """
-    values, valid = checked = as_values(image, channel_axis)
+    checked = as_values(image, channel_axis)
     runs, ids = as_labels(labels, checked.shape)
+    if channel_axis not in (None, 3) and not description_of(image).shape:
+        check_not_batch(runs)
+    values, valid, missing, *_ = checked
     seen = runs if valid is None else runs_of(runs.paint() * valid, runs.highest)
+    counts = seen.sizes()[:, None]
+    if missing is not None:
+        values, counts = np.where(missing, 0, values), counts - seen.sums(missing.view(np.uint8))
     with np.errstate(invalid="ignore"):
-        means = seen.sums(values)[1:] / seen.sizes()[1:, None]
+        means = seen.sums(values)[1:] / counts[1:]
     return RegionGraph(runs, ids, means)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wavecut.core.arrays import Device, ImageLike, gpu_for
+from wavecut.core.axes import ChannelAxis
 from wavecut.core.checks import one_of
 from wavecut.core.image import Raster, as_raster, as_values
 from wavecut.core.labels import as_labels
@@ -35,9 +36,9 @@ def hierarchy(
     labels: ArrayLike | None = None,
     n_segments: int | None = None,
     mask: ArrayLike | None = None,
-    channel_axis: int | None = -1,
+    channel_axis: ChannelAxis = "auto",
     color: bool | None = None,
-    value_range: Sequence[float] | None = None,
+    value_range: ArrayLike | None = None,
     spacing: Sequence[float] | None = None,
     device: Device = None,
     threads: int | None = None,
@@ -96,9 +97,9 @@ def segment(
     labels: ArrayLike | None = None,
     n_segments: int | None = None,
     mask: ArrayLike | None = None,
-    channel_axis: int | None = -1,
+    channel_axis: ChannelAxis = "auto",
     color: bool | None = None,
-    value_range: Sequence[float] | None = None,
+    value_range: ArrayLike | None = None,
     spacing: Sequence[float] | None = None,
     device: Device = None,
     threads: int | None = None,

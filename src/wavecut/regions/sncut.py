@@ -5,12 +5,12 @@ import math
 
 import numpy as np
 
+from wavecut.core.blur import gaussian_blur
 from wavecut.core.checks import real_number
 from wavecut.core.image import Raster
 from wavecut.core.jit import at, formula, kernel, read_only
 from wavecut.core.runs import Runs, runs_of
 from wavecut.core.threads import share
-from wavecut.features.blur import gaussian_blur
 from wavecut.features.color import LIGHTNESS, lab_of
 from wavecut.regions.leaves import Request
 from wavecut.regions.ncut import Scale, cut_hierarchy

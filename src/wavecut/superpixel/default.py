@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wavecut.core.arrays import Device, ImageLike, as_array, gpu_for, is_dask
+from wavecut.core.axes import ChannelAxis
 from wavecut.core.checks import check_covers, real_number
 from wavecut.core.image import Raster, Values, as_batch, as_raster, as_values
 from wavecut.core.pyramid import full_size
@@ -35,9 +36,9 @@ class _Options(TypedDict, total=False):
     edges: ArrayLike
     mask: ArrayLike | None
     seeds: ArrayLike | None
-    channel_axis: int | None
+    channel_axis: ChannelAxis
     color: bool | None
-    value_range: Sequence[float] | None
+    value_range: ArrayLike | None
     spacing: Sequence[float] | None
     batch: bool
     device: Device
@@ -74,7 +75,7 @@ def superpixels(
     image: ImageLike, n_segments: int | None = None, **options: Unpack[_Options]
 ) -> _Labels: ...
 def superpixels(
-    image: ImageLike | LargeImage | _Gpu,
+    image: Any,  # The overloads above say what.
     n_segments: int | None = None,
     *,
     size: float | None = None,
@@ -83,9 +84,9 @@ def superpixels(
     edges: ArrayLike = False,
     mask: ArrayLike | None = None,
     seeds: ArrayLike | None = None,
-    channel_axis: int | None = -1,
+    channel_axis: ChannelAxis = "auto",
     color: bool | None = None,
-    value_range: Sequence[float] | None = None,
+    value_range: ArrayLike | None = None,
     spacing: Sequence[float] | None = None,
     batch: bool = False,
     device: Device = None,
@@ -99,7 +100,8 @@ def superpixels(
     Parameters
     ----------
     image : array-like or PIL image
-        Grey, colour or many bands, of any real type; or a volume. Masked and NaN pixels get 0.
+        Grey, colour or many bands, of any real type; or a volume. A pixel gets 0 if it is
+        masked or NaN in all its bands; a value that only some bands lack draws no border.
         A Dask array or a `LargeImage` is worked on by tiles, and gives lazy labels.
     n_segments : int, optional
         The count. By default 400: fewer on a tiny image, more if the mask has more islands.
@@ -118,13 +120,14 @@ def superpixels(
         Non-zero on the pixels to divide.
     seeds : (K, ndim) array-like, optional
         Points in array order, in place of `n_segments`. Seed `i` lies in label `i + 1`.
-    channel_axis : int or None
-        Where the channels are; None for a grey volume. A 2-D array is always grey.
+    channel_axis : int, None or "auto"
+        Where the channels are; None for a grey volume. A 2-D array is always grey. By default, its
+        file or xarray's names say; or else they are last, and a shape that leaves doubt is an error.
     color : bool, optional
         Whether the first three channels are sRGB. By default they are if there are 3 or 4.
-    value_range : (low, high), optional
-        The values of black and white. By default uint8 spans 0 to 255, and any other type the
-        range of its valid pixels without outliers.
+    value_range : (low, high), or one such pair for each band, optional
+        The values of black and white. By default uint8 spans 0 to 255, and any other type takes a
+        rising curve over its valid values, which is straight unless that would erase the picture.
     spacing : sequence of float, optional
         The size of a pixel along each axis.
     batch : bool
@@ -190,8 +193,7 @@ def _each(divide: Callable[[Values, int], np.ndarray], images: Values, threads: 
 
     def work(part: slice) -> None:
         for n in range(len(labels))[part]:
-            valid = None if images.valid is None or images.valid[n].all() else images.valid[n]
-            labels[n] = divide(Values(images.values[n], valid), max(threads // len(labels), 1))
+            labels[n] = divide(images.item(n), max(threads // len(labels), 1))
 
     share(work, len(labels), labels[0].size, threads)
     return labels

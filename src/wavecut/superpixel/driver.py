@@ -1,11 +1,12 @@
 """The coarse-to-fine driver of the default superpixels, for the CPU, tiles and the GPU alike."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from wavecut.core.axes import ChannelAxis
 
 # Set by hand on BSDS500 train, trading speed against ASA.
 #: The image is halved while a superpixel stays this wide, and this many pixels remain.
@@ -34,9 +35,9 @@ class Request(NamedTuple):
     seeds: ArrayLike | None
     weight: float  #: of colour and texture against shape
     mask: ArrayLike | None
-    channel_axis: int | None
+    channel_axis: ChannelAxis
     color: bool | None
-    value_range: Sequence[float] | None
+    value_range: ArrayLike | None
 
 
 @dataclass

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wavecut.core.arrays import ImageLike, as_array
+from wavecut.core.axes import ChannelAxis
 from wavecut.core.borders import contours, near
 from wavecut.core.checks import one_of, real_number
 from wavecut.core.image import Raster, as_raster, as_values
@@ -21,6 +22,7 @@ from wavecut.superpixel.marching import (
     Quadratic,
     Velocity,
     march,
+    offer_to,
     open_fronts,
     plant,
 )
@@ -56,9 +58,9 @@ class _Options(TypedDict, total=False):
     refine: bool
     mask: ArrayLike | None
     seeds: ArrayLike | None
-    channel_axis: int | None
+    channel_axis: ChannelAxis
     color: bool | None
-    value_range: Sequence[float] | None
+    value_range: ArrayLike | None
     spacing: Sequence[float] | None
 
 
@@ -92,9 +94,9 @@ def fms(
     return_times: bool = False,
     mask: ArrayLike | None = None,
     seeds: ArrayLike | None = None,
-    channel_axis: int | None = -1,
+    channel_axis: ChannelAxis = "auto",
     color: bool | None = None,
-    value_range: Sequence[float] | None = None,
+    value_range: ArrayLike | None = None,
     spacing: Sequence[float] | None = None,
 ) -> NDArray[np.int32] | tuple[NDArray[np.int32], NDArray[np.float32]]:
     """Fast-marching superpixels as published; the defaults are the paper's BSDS500 set-up.
@@ -294,8 +296,6 @@ def _reclaim_strays(medium: Medium, fronts: Fronts, planted: np.ndarray) -> None
     stray[0] = stray[pieces.label_at(np.column_stack(np.unravel_index(planted, pieces.shape)))] = 0
     lost = np.flatnonzero(pieces.relabelled(stray).paint() != 0)
     fronts.labels[lost], fronts.arrival[lost] = -1, np.inf
-    steps = np.array(medium.grid.steps)
-    band = np.unique(lost[:, None] + np.r_[steps, -steps])
-    band = band[fronts.labels[band] > 0]
-    fronts.labels[band] *= -1
-    medium.march(fronts, band, running=False)
+    # The neighbours stay frozen, or one front could take another's pixel and cut its region in turn.
+    offer_to(medium.grid, medium.features, fronts, lost, medium.velocity, medium.spacing)
+    medium.march(fronts, lost[np.isfinite(fronts.arrival[lost])], running=False)

@@ -134,9 +134,26 @@ def march(
     """
     # A pixel is offered at most once across each of its sides.
     queue = new_queue(len(band) + len(grid.steps) * grid.size, precision, _OCTAVES)
-    weights = tuple(np.float32((min(spacing) / step) ** 2) for step in spacing)
     scratch = np.empty((3, _BATCH), np.uint32)
-    _march(features, fronts, band, velocity, grid.steps, weights, running, queue, scratch)
+    _march(features, fronts, band, velocity, grid.steps, _weights(spacing), running, queue, scratch)
+
+
+def offer_to(
+    grid: Grid,
+    features: np.ndarray,
+    fronts: Fronts,
+    pixels: np.ndarray,
+    velocity: Velocity,
+    spacing: tuple[float, ...],
+) -> None:
+    """Give each of these open pixels the best offer of its frozen neighbours."""
+    for axis in range(len(spacing)):
+        steps, turned = grid.steps[axis:] + grid.steps[:axis], spacing[axis:] + spacing[:axis]
+        _offer_to(features, fronts, pixels, velocity, steps, _weights(turned))
+
+
+def _weights(spacing: tuple[float, ...]) -> tuple[np.float32, ...]:
+    return tuple(np.float32((min(spacing) / step) ** 2) for step in spacing)
 
 
 @formula
@@ -185,6 +202,26 @@ def offer(
         lag += weights[axis] * behind
         lag2 += weights[axis] * behind * behind
     return now + upwind(slowness, weight, lag, lag2)
+
+
+@kernel
+def _offer_to(
+    features: np.ndarray,
+    fronts: Fronts,
+    pixels: np.ndarray,
+    velocity: Velocity,
+    steps: Steps,
+    weights: tuple[np.float32, ...],
+) -> None:
+    """Along the first of `steps`."""
+    for pixel in pixels:
+        for source in (pixel - steps[0], pixel + steps[0]):
+            label = fronts.labels[source]
+            if label > 0:
+                slowness = velocity.slowness(features[pixel], fronts.centres[label])
+                time = offer(fronts, source, pixel, slowness, steps, weights)
+                if time < fronts.arrival[pixel]:
+                    fronts.labels[pixel], fronts.arrival[pixel] = -label, time
 
 
 @formula

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wavecut.core.arrays import ImageLike
+from wavecut.core.axes import ChannelAxis
 from wavecut.core.checks import real_number
 from wavecut.core.formulas import list_flagged, new_flags
 from wavecut.core.image import Raster, as_raster, as_values
@@ -194,9 +195,9 @@ def slic(
     *,
     compactness: float = 10.0,
     mask: ArrayLike | None = None,
-    channel_axis: int | None = -1,
+    channel_axis: ChannelAxis = "auto",
     color: bool | None = None,
-    value_range: Sequence[float] | None = None,
+    value_range: ArrayLike | None = None,
     spacing: Sequence[float] | None = None,
     threads: int | None = None,
 ) -> NDArray[np.int32]:

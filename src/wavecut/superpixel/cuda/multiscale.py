@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wavecut.core.arrays import check_real, gpu_holding, is_tensor, plain_tensor
+from wavecut.core.arrays import ImageLike, check_real, gpu_holding, is_tensor, plain_tensor
 from wavecut.core.axes import bands_last, batch_bands_last
 from wavecut.core.checks import check_size
 from wavecut.core.image import (
@@ -15,7 +15,8 @@ from wavecut.core.image import (
     as_batch,
     as_color,
     as_mask,
-    as_range,
+    as_ranges,
+    as_raster,
     as_values,
     batch_mask,
 )
@@ -39,64 +40,64 @@ _SQUARE = (1.0, 1.0)
 
 def gpu_superpixels(index: int, image: Any, batch: bool, request: Request) -> Any:
     """Labels where the image is, and of its kind: a NumPy array, a CuPy array or a tensor."""
-    n_segments, size, seeds, weight, mask, channel_axis, color, value_range = request
-
-    def divide(values: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
-        if valid is not None and not valid.any():
-            raise ValueError(NOTHING_LEFT)
-        valid = None if valid is None or valid.all() else valid
-        blank = np.broadcast_to(np.uint8(0), values.shape[1:])
-        raster = Raster(blank, valid, False, _SQUARE)
-        count, points = count_and_seeds(raster, n_segments, size, seeds)
-        is_color = as_color(color, values.shape[3])
-        held = None if valid is None else cupy.asarray(valid)
-        stack = stack_of(values, held, is_color, as_range(value_range))
-        schedule = Schedule(raster.shape, raster.area, count, points, weight)
-        return coarse_to_fine(CudaStages(schedule, stack, is_color))
-
     from_host = gpu_holding(image) is None
     with working_on(index):
-        values, valid = (_uploaded if from_host else _checked)(image, batch, channel_axis, mask)
+        values, valid, request = (_uploaded if from_host else _checked)(image, batch, request)
         if values.ndim > 4:
             raise ValueError('a volume needs device="cpu"; for several images, pass batch=True')
         if values.shape[3] > MOST_PLAIN_BANDS:
             raise ValueError(f'an image of over {MOST_PLAIN_BANDS} bands needs device="cpu"')
         if valid is None:
-            labels = divide(values, None)
+            labels = _divide(values, None, request)
         else:  # Each mask has its own pyramid and seeds.
-            labels = cupy.concatenate(
-                [divide(values[n : n + 1], valid[n]) for n in range(len(valid))]
-            )
+            parts = [_divide(values[n : n + 1], valid[n], request) for n in range(len(valid))]
+            labels = cupy.concatenate(parts)
         labels = labels if batch else labels[0]
         return cupy.asnumpy(labels) if from_host else _like(image, labels)
 
 
-def _uploaded(
-    image: Any, batch: bool, channel_axis: int | None, mask: Any
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Values on the device and masks on the host, both with a first axis of images."""
-    values, valid = (as_batch if batch else as_values)(image, channel_axis, mask)
+def _divide(values: np.ndarray, valid: np.ndarray | None, request: Request) -> np.ndarray:
+    if valid is not None and not valid.any():
+        raise ValueError(NOTHING_LEFT)
+    valid, bands = None if valid is None or valid.all() else valid, values.shape[3]
+    raster = Raster(np.broadcast_to(np.uint8(0), values.shape[1:]), valid, False, _SQUARE)
+    count, seeds = count_and_seeds(raster, request.n_segments, request.size, request.seeds)
+    color, held = as_color(request.color, bands), None if valid is None else cupy.asarray(valid)
+    stack = stack_of(values, held, color, as_ranges(request.value_range, bands))
+    schedule = Schedule(raster.shape, raster.area, count, seeds, request.weight)
+    return coarse_to_fine(CudaStages(schedule, stack, color))
+
+
+#: Values on the device and masks on the host, both with a first axis of images, and what is left to do.
+_Batch = tuple[np.ndarray, np.ndarray | None, Request]
+
+
+def _uploaded(image: ImageLike, batch: bool, request: Request) -> _Batch:
+    checked = (as_batch if batch else as_values)(image, request.channel_axis, request.mask)
+    values, valid = checked.values, checked.valid
+    color = as_color(checked.color if request.color is None else request.color, values.shape[-1])
     if not batch:
         values, valid = values[None], None if valid is None else valid[None]
-    return _computable(cupy.asarray(values)), valid
+    if checked.missing is not None:  # The host fills in the values that some bands lack.
+        images = map(checked.item, range(len(values))) if batch else [checked]
+        values = np.stack([as_raster(each, color, request.value_range).pixels for each in images])
+        request = request._replace(value_range=None)
+    return _computable(cupy.asarray(values)), valid, request._replace(color=color)
 
 
-def _checked(
-    image: Any, batch: bool, channel_axis: int | None, mask: Any
-) -> tuple[np.ndarray, np.ndarray | None]:
+def _checked(image: Any, batch: bool, request: Request) -> _Batch:
     """As `_uploaded`, for an array that is there already."""
-    array = cupy.from_dlpack(plain_tensor(image) if is_tensor(image) else image)
+    array, mask = cupy.from_dlpack(plain_tensor(image) if is_tensor(image) else image), request.mask
     check_real("image", array.dtype, image)
+    if array.dtype.kind == "f" and not cupy.isfinite(array).all():
+        return _uploaded(cupy.asnumpy(array), batch, request)
     if batch:
-        values = batch_bands_last(array, channel_axis)
-        valid = batch_mask(mask, values.shape[:-1])
-    else:
-        values = bands_last(array, channel_axis)[None]
-        check_size(values.shape[1:-1], values.shape[-1])
-        valid = None if mask is None else as_mask(mask, values.shape[1:-1])[None]
-    if values.dtype.kind == "f" and not (finite := cupy.isfinite(values)).all():
-        valid = cupy.asnumpy(finite.all(axis=-1)) & (True if valid is None else valid)
-    return _computable(values), valid
+        values = batch_bands_last(array, request.channel_axis)
+        return _computable(values), batch_mask(mask, values.shape[:-1]), request
+    values = bands_last(array, request.channel_axis)
+    check_size(values.shape[:-1], values.shape[-1])
+    valid = None if mask is None else as_mask(mask, values.shape[:-1])[None]
+    return _computable(values[None]), valid, request
 
 
 def _computable(values: np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wavecut.core.curves import Curve
 from wavecut.core.jit import formula
-from wavecut.core.scaling import gain_for, range_of, statistics
+from wavecut.core.scaling import curves_for, gain_for, sample_of
 from wavecut.superpixel.cuda.runtime import cupy, mine, my_blocks, pixel_kernel
 
 
@@ -27,21 +28,43 @@ class Stack(NamedTuple):
 
 
 def stack_of(
-    values: np.ndarray, valid: np.ndarray | None, color: bool, ends: tuple[float, float] | None
+    values: np.ndarray, valid: np.ndarray | None, color: bool, ranges: np.ndarray | None
 ) -> Stack:
     """As `as_raster`, for (images, height, width, bands) values with any strides."""
     images, height, width, bands = values.shape
     mask = cupy.empty((0, 0), bool) if valid is None else cupy.ascontiguousarray(valid)
-    if values.dtype == np.uint8 and ends is None and bands % 3 == 0:
+    if values.dtype == np.uint8 and ranges is None and bands % 3 == 0:
         return Stack(cupy.ascontiguousarray(values), mask)
-    if values.dtype == np.uint8 or ends is not None:
-        low, high = (np.full((images, bands), float(end)) for end in ends or (0, 255))
+    if values.dtype == np.uint8 or ranges is not None:
+        low, high = np.broadcast_to(
+            (0.0, 255.0) if ranges is None else ranges, (images, bands, 2)
+        ).transpose(2, 0, 1)
     else:
-        samples = (map(cupy.asnumpy, statistics(image, valid)) for image in values)
-        low, high = np.stack([range_of(sample, outer, color) for sample, outer in samples], axis=1)
+        curves = [
+            curves_for(sample_of(image, valid, to_host=cupy.asnumpy), color) for image in values
+        ]
+        if any(len(curve.values) > 2 for each in curves for curve in each):
+            bent = cupy.stack(
+                [_bent(image, each) for image, each in zip(values, curves, strict=True)]
+            )
+            return stack_of(bent, valid, color, np.array([0.0, 255.0]))
+        low, high = np.array([[curve.values for curve in each] for each in curves]).transpose(
+            2, 0, 1
+        )
     pixels = cupy.empty((images, height, width, -(-bands // 3) * 3), np.uint8)
     _scale(images * height, values, cupy.asarray(np.stack([low, gain_for(low, high)])), pixels)
     return Stack(pixels, mask)
+
+
+def _bent(image: np.ndarray, curves: list[Curve]) -> np.ndarray:
+    bands = (cupy.ascontiguousarray(image[..., band]) for band in range(len(curves)))
+    return cupy.stack(
+        [
+            cupy.interp(band, *map(cupy.asarray, curve))
+            for band, curve in zip(bands, curves, strict=True)
+        ],
+        -1,
+    )
 
 
 @pixel_kernel

@@ -33,14 +33,18 @@ from wavecut.superpixel.tiled.engines import Handle, Task
 class DaskEngine:
     """See `Engine`. Nothing runs but in `results`."""
 
-    def __init__(self, image: da.Array, mask: Any, nodata: float | None) -> None:
+    def __init__(self, image: da.Array, mask: Any, nodata: list[float]) -> None:
         self.shape, self.dtype = image.shape, image.dtype
         self.maskable = (
-            mask is not None or nodata is not None or np.ma.isMaskedArray(meta_from_array(image))
+            mask is not None or bool(nodata) or np.ma.isMaskedArray(meta_from_array(image))
         )
         image = image.rechunk({2: -1}, method="tasks")
         self._arrays = [image] if mask is None else [image, da.asanyarray(mask)]
-        self._nodata, self._token, self._numbers = nodata, uuid.uuid4().hex, itertools.count()
+        self._nodata, self._token, self._numbers = (
+            tuple(nodata),
+            uuid.uuid4().hex,
+            itertools.count(),
+        )
         self._graph: dict[Any, Any] = {}
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Handle:

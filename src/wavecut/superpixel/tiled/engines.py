@@ -56,7 +56,7 @@ def _resolve(argument: Any) -> Any:
 
 
 def read_window(image: LargeImage, window: Window, mask: np.ndarray | None = None) -> Values:
-    return with_masks(image.read(*window.slices), mask, None)
+    return with_masks(image.read(*window.slices), mask)
 
 
 class FileEngine:

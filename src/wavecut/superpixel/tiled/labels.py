@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wavecut.core.arrays import check_real, is_instance
-from wavecut.core.axes import bands_last
+from wavecut.core.axes import bands_last, stated_axes
 from wavecut.core.checks import check_covers, check_size
 from wavecut.core.image import as_mask, declared_nodata
 from wavecut.core.windows import LargeImage
@@ -87,16 +87,20 @@ def _then(
 def tiled_superpixels(image: Any, request: Request, threads: int) -> "TiledLabels | da.Array":
     """Lazy labels for a `LargeImage`, a Dask array, or an xarray that holds one."""
     check_real("image", image.dtype, image)
-    mask, channel_axis = request.mask, request.channel_axis
+    image, channel_axis, color = stated_axes(image, request.channel_axis)
+    mask, request = (
+        request.mask,
+        request._replace(color=color if request.color is None else request.color),
+    )
     if isinstance(image, LargeImage):
-        if channel_axis not in (-1, 2):
+        if request.channel_axis not in ("auto", -1, 2):
             raise ValueError("a LargeImage has its bands last: give channel_axis to open_image")
         valid = None if mask is None else as_mask(mask, image.shape[:2])
         new_engine = functools.partial(FileEngine, image, valid, threads)
         return TiledLabels(new_engine, make_plan(new_engine(), request), image.path)
     from wavecut.superpixel.tiled.dask_engine import DaskEngine
 
-    array = image.data if is_instance(image, "xarray", "DataArray") else image
+    array: Any = image.data if is_instance(image, "xarray", "DataArray") else image
     if math.isnan(array.size):
         raise ValueError("the Dask array's shape is unknown: call its compute_chunk_sizes()")
     array = bands_last(array, channel_axis)

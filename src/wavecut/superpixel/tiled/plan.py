@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecut.core.checks import MOST_TILED_PIXELS, MOST_TILED_SUPERPIXELS
-from wavecut.core.image import NOTHING_LEFT, Values, as_color, as_range
+from wavecut.core.image import NOTHING_LEFT, Values, as_color, as_ranges
 from wavecut.core.runs import runs_of
-from wavecut.core.scaling import MOST_PLAIN_BANDS, SAMPLE, WITNESSES, Step, extremes, scaled
+from wavecut.core.scaling import SAMPLE, Sample, Scaling, joined_samples, needs_sample, sample_of
 from wavecut.core.windows import TileGrid, Window, moved, overlap
 from wavecut.superpixel.driver import Request, Schedule
 from wavecut.superpixel.seeds import count_for
@@ -21,6 +21,8 @@ from wavecut.superpixel.tiled.stitching import Rim, rim_of, stitch
 SIDE = 2048
 _TILE_BYTES = 2**28
 _LEAST_SIDE = 256
+#: Pairs of pixels that are sampled in a tile.
+_LEAST_SAMPLE = 64
 #: Each level that is refined by tiles doubles their overlap.
 _MOST_LEVELS = 4
 #: Borders favour the lines of the pyramid's grid in flat areas, two to one. This many masked rows
@@ -33,7 +35,7 @@ class Settings:
     """What every task knows."""
 
     image: Window  #: the image's own pixels, after the padding
-    steps: tuple[Step, ...]
+    scaling: Scaling
     color: bool
     masked: bool
     levels: int  #: how many halvings lead to the base
@@ -64,7 +66,10 @@ def _unpadded(tiles: TileGrid, image: Window) -> TileGrid:
 def make_plan(engine: Engine, request: Request) -> Plan:
     """Check the call, survey the image, and share the count out."""
     shape, side, (n_segments, size, *_) = engine.shape[:2], SIDE, request
-    color, value_range = as_color(request.color, engine.shape[2]), as_range(request.value_range)
+    color, ranges = (
+        as_color(request.color, engine.shape[2]),
+        as_ranges(request.value_range, engine.shape[2]),
+    )
     if math.prod(shape) > MOST_TILED_PIXELS:
         raise ValueError(
             f"the image has {math.prod(shape):,} pixels, and the limit is {MOST_TILED_PIXELS:,}"
@@ -80,7 +85,7 @@ def make_plan(engine: Engine, request: Request) -> Plan:
             for spans, own in zip(tiles, image, strict=True)
         )
     )
-    areas, pieces, islands, steps = survey(engine, _unpadded(padded, image), color, value_range)
+    areas, pieces, islands, scaling = survey(engine, _unpadded(padded, image), color, ranges)
     area = int(areas.sum())
     count = count_for(area, islands, n_segments, size)
     if count > MOST_TILED_SUPERPIXELS:
@@ -101,7 +106,7 @@ def make_plan(engine: Engine, request: Request) -> Plan:
     shares = np.diff([count * total // area for total in totals]).reshape(groups.shape)
     least = [pieces[group.slices].sum() if islands else 1 for _, group in groups.items()]
     return Plan(
-        Settings(image, tuple(steps), color, islands is not None, levels),
+        Settings(image, scaling, color, islands is not None, levels),
         schedule,
         depth,
         side,
@@ -118,61 +123,39 @@ class Survey(NamedTuple):
     areas: np.ndarray  #: each tile's valid pixels
     pieces: np.ndarray  #: how many islands each tile would have alone
     islands: int | None  #: None if every pixel is valid
-    steps: list[Step]  #: from values to 8 bits
+    scaling: Scaling
 
 
 class _Findings(NamedTuple):
     area: int
     rim: Rim
-    #: (N, WITNESSES, bands) valid pixels, most of them neighbours along the second axis.
-    sample: np.ndarray
-    ends: np.ndarray  #: (2, WITNESSES, bands): the lowest and the highest of its `extremes`
+    sample: Sample | None
 
 
-def survey(
-    engine: Engine, tiles: TileGrid, color: bool, value_range: tuple[float, float] | None
-) -> Survey:
+def survey(engine: Engine, tiles: TileGrid, color: bool, ranges: np.ndarray | None) -> Survey:
     """Read the image, unless its type says all that there is to know."""
     areas = np.outer(list(map(len, tiles.rows)), list(map(len, tiles.columns)))
-    ranged = engine.dtype == np.uint8 or (engine.dtype.kind in "ui" and value_range is not None)
-    if ranged and not engine.maskable and engine.shape[2] <= MOST_PLAIN_BANDS:
-        varied = np.arange(2, dtype=engine.dtype)[:, None, None].repeat(engine.shape[2], 2)
-        ends = varied if value_range is None else np.take(value_range, varied)
-        return Survey(areas, np.ones_like(areas), None, scaled(ends, None, color, value_range)[1])
-    read, most = engine.reader(tiles), max(4 * SAMPLE // areas.size, 64)
+    may_have_gaps = engine.maskable or engine.dtype.kind == "f"
+    if not may_have_gaps and not needs_sample(engine.dtype, engine.shape[2], ranges):
+        return Survey(areas, np.ones_like(areas), None, Scaling.fit(None, color, ranges))
+    read, most = engine.reader(tiles), max(2 * SAMPLE // areas.size, _LEAST_SAMPLE)
     found = list(engine.results((_inspect, read(place), most) for place, _ in tiles.items()))
     valid = np.reshape([tile.area for tile in found], tiles.shape)
     if not valid.any():
         raise ValueError(NOTHING_LEFT)
     whole = stitch([tile.rim for tile in found], tiles.shape[1])
+    sample = joined_samples([tile.sample for tile in found if tile.sample], valid[valid > 0])
     return Survey(
         valid,
         np.diff(whole.starts).reshape(tiles.shape) - 1,
         None if np.array_equal(valid, areas) else int(whole.numbers.max()),
-        scaled(_stand_in([tile for tile in found if tile.area]), None, color, value_range)[1],
+        Scaling.fit(sample, color, ranges),
     )
 
 
 def _inspect(image: Values, most: int) -> _Findings:
-    values, valid = image
-    runs = runs_of(np.ones(image.shape, bool) if valid is None else valid, 1)
+    runs = runs_of(np.ones(image.shape, bool) if image.valid is None else image.valid, 1)
     area, rim = int(runs.sizes()[1]), rim_of(runs, runs.pieces())
-    if not area:
-        return _Findings(0, rim, values[:0].copy(), values[:0].copy())
-    ranks = (np.arange(0, area, area // most | 1)[:, None] + np.arange(WITNESSES)) % area
-    places = ranks if valid is None else np.flatnonzero(valid)[ranks]
-    sample = values[np.unravel_index(places, image.shape)]
-    return _Findings(area, rim, sample, _outermost(extremes(values, valid, sample[:, 0])))
-
-
-def _outermost(ends: np.ndarray) -> np.ndarray:
-    (lows, highs), ranks = np.sort(ends, axis=1), np.arange(WITNESSES)
-    return np.stack([lows.take(ranks, 0, mode="clip"), highs[::-1].take(ranks, 0, mode="clip")])
-
-
-def _stand_in(found: list[_Findings]) -> np.ndarray:
-    """A small image with the values of the large one: its extremes, and a sample of the rest."""
-    sample = np.concatenate([tile.sample for tile in found])
-    worth = np.concatenate([np.full(len(t.sample), t.area / len(t.sample)) for t in found]).cumsum()
-    even = sample[worth.searchsorted((np.arange(SAMPLE) + 0.5) / SAMPLE * worth[-1])]
-    return np.concatenate([even, _outermost(np.concatenate([tile.ends for tile in found], axis=1))])
+    return _Findings(
+        area, rim, sample_of(image.values, image.valid, image.missing, most) if area else None
+    )

@@ -55,11 +55,10 @@ def _valid(level: Level) -> np.ndarray:
 
 
 def _padded_raster(image: Values, window: Window, settings: Settings) -> Raster:
-    values, valid = image
+    values, valid, missing, *_ = image
     if valid is not None and not settings.masked:
         raise ValueError("a chunk is masked, but the Dask array's meta is not a masked array")
-    for step in settings.steps:
-        values = step(values)
+    values = settings.scaling.apply(values, valid, missing)
     pixels, own = to_pixels(values, valid), window & settings.image
     if own != window:
         valid = assemble(window, [(own, np.ones(own.shape, bool) if valid is None else valid)])

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from wavecut.core import missing
 from wavecut.core.runs import Runs, runs_of
 from wavecut.core.windows import TileGrid, Window, overlap
 from wavecut.superpixel.driver import coarse_to_fine
@@ -107,6 +108,7 @@ class TileStages:
         plan, (image, levels) = self.plan, (self.settings.image, self.settings.levels)
         base = dict(zip(np.ndindex(self._across.shape), (runs for runs, _ in labels), strict=True))
         halo = REACH << levels  # Beyond all the levels' reaches together, and the padding.
+        halo += missing.REACH if self.settings.scaling.imputer else 0
         windows = plan.tiles.each(
             lambda span, axis: overlap(
                 range(span.start - halo, span.stop + halo), range(image[axis].stop)

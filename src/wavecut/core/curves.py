@@ -1,0 +1,136 @@
+"""Choosing the rising curve that takes one band's values to grey levels.
+
+It is the straight line from the least value to the greatest, unless that would erase the picture.
+Then empty stretches of the histogram are shortened, and a logarithm may open up a crowded end.
+Nothing is clipped. The constants were set on BSDS500 train, the train nuclei and generated scenes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+#: An empty stretch keeps this share of the range, or that one if only rare values lie beyond it.
+_GAP, _RARE_GAP = 0.15, 0.04
+_RARE = 0.005
+#: Common values that span under this many steps between neighbouring pixels are only noise. An empty stretch
+#: then keeps this many times their span, so that sparse spots stay far above their background.
+_NOISE_SPAN, _ABOVE_NOISE = 18, 32
+#: One between two common values keeps this many steps, so that the noise in each is not blown up.
+_LEAST_STEPS = 48
+#: The line is kept unless shortening would give the values this many times the room.
+_LEAST_GAIN = 1.1
+#: A logarithm is tried if a quarter of the pixels lie within this share of the range.
+_CROWDED = 1 / 48
+#: It starts this share of the range before the values: the smaller, the more it bends.
+_OFFSETS = 5.0 ** -np.arange(2, 6)
+#: It must raise the information that neighbouring pixels share by this many bits.
+_LEAST_BITS = 0.12
+#: The gentlest is taken that has this share of the best one's gain.
+_NEARLY = 0.75
+_BINS = 32
+#: A logarithm is drawn as this many straight pieces.
+_PIECES = 96
+#: Shorter empty stretches are never worth a knot, and longer ones are this few.
+_MOST_GAPS = 64
+
+
+class Curve(NamedTuple):
+    """Straight between its knots, and flat beyond them."""
+
+    values: np.ndarray  #: ascending float64
+    levels: np.ndarray  #: from 0 to 255
+
+    @classmethod
+    def line(cls, low: float, high: float) -> "Curve":
+        return cls(np.array([low, high], float), np.array([0.0, 255.0]))
+
+
+def fit_curve(pairs: np.ndarray, extremes: np.ndarray) -> Curve:
+    """From (N, 2) values of neighbouring pixels, and outlying values that those may have missed."""
+    pairs = pairs.astype(float)
+    ascending = np.sort(pairs[:, 0])
+    values = np.unique(np.concatenate([ascending, extremes]))
+    if len(values) < 3:
+        return Curve.line(values[0], values[-1])
+    quarters = np.diff(values / 4)  # In quarters, so that no difference overflows.
+    if quarters.min() * 255.5 >= quarters.sum():  # The line loses nothing.
+        return Curve.line(values[0], values[-1])
+    below = ascending.searchsorted(values[:-1], "right") / len(ascending)
+    best = _shortened(values, values[[0, -1]], values / 4, pairs / 4, below)
+    levels, quarter = np.interp(ascending, *best), len(ascending) // 4
+    spans = levels[quarter:] - levels[: len(levels) - quarter]
+    if not quarter or spans.min() > 255 * _CROWDED:
+        return best
+    start, width = _crowded_end(best, ascending)
+    curves = [_logarithm(values, pairs, below, start, offset) for offset in _OFFSETS * width]
+    gains = np.array([_shared_information(curve, pairs) for curve in curves])
+    gains -= _shared_information(best, pairs)
+    return curves[np.argmax(gains >= _NEARLY * gains.max())] if gains.max() > _LEAST_BITS else best
+
+
+def _crowded_end(curve: Curve, ascending: np.ndarray) -> tuple[float, float]:
+    """The end of the picture's values that is nearer to most of them, and half their range.
+
+    Straight pieces with few distinct values, such as a fill value or outliers, are left out.
+    """
+    distinct = np.unique(ascending)
+    counts = np.diff(distinct.searchsorted(curve.values))
+    held = np.flatnonzero(counts >= counts.max() / 16)
+    low, high = curve.values[held[0]], curve.values[held[-1] + 1]
+    inside = ascending[(ascending >= low) & (ascending <= high)]
+    return low if inside[len(inside) // 2] < low / 2 + high / 2 else high, high / 2 - low / 2
+
+
+def _logarithm(
+    values: np.ndarray, pairs: np.ndarray, below: np.ndarray, start: float, offset: float
+) -> Curve:
+    def bent(numbers: np.ndarray) -> np.ndarray:
+        apart = numbers / 2 - start / 2
+        return np.sign(apart) * (np.log(np.abs(apart) + offset) - np.log(offset))
+
+    places = bent(values)
+    knots = values[places.searchsorted(np.linspace(places[0], places[-1], _PIECES))]
+    return _shortened(values, knots, places, bent(pairs), below)
+
+
+def _shortened(
+    values: np.ndarray, knots: np.ndarray, places: np.ndarray, pairs: np.ndarray, below: np.ndarray
+) -> Curve:
+    """The curve that takes `values` to `places`, through `knots`, less its long empty stretches.
+
+    `pairs` are in places too, and `below` is the share of the pixels under each stretch.
+    """
+    lengths = np.diff(places)
+    longest = np.argpartition(-lengths, min(_MOST_GAPS, len(lengths)) - 1)[:_MOST_GAPS]
+    gaps, rest = lengths[longest], np.delete(lengths, longest).sum()
+    rare = np.minimum(below[longest], 1 - below[longest]) < _RARE
+    step = _ranked(np.abs(pairs[:, 0] - pairs[:, 1]), 1 / 4)
+    least = np.maximum(4 * _ranked(lengths[lengths > 0], 1 / 2), _LEAST_STEPS * step * ~rare)
+    kept, shares = np.minimum(gaps, least), np.where(rare, _RARE_GAP, _GAP)
+    for _ in range(4):  # What is kept widens the range, of which more may then be kept.
+        kept = np.minimum(gaps, np.maximum(shares * (rest + kept.sum()), least))
+    span = np.ptp(places[below.searchsorted([_RARE, 1 - _RARE])]) - (gaps - kept)[~rare].sum()
+    if span < _NOISE_SPAN * step:
+        kept = np.minimum(gaps, np.maximum(kept, _ABOVE_NOISE * span))
+    if rest + gaps.sum() > _LEAST_GAIN * (rest + kept.sum()):
+        lengths[longest], cut = kept, longest[kept < gaps]
+        knots = np.concatenate([knots, values[cut], values[cut + 1]])
+    levels, knots = np.r_[0, lengths.cumsum()], np.unique(knots)
+    return Curve(knots, levels[values.searchsorted(knots)] / levels[-1] * 255)
+
+
+def _ranked(numbers: np.ndarray, share: float) -> float:
+    """`np.quantile`, without its cost."""
+    rank = int(share * (len(numbers) - 1))
+    return np.partition(numbers, rank)[rank]
+
+
+def _shared_information(curve: Curve, pairs: np.ndarray) -> float:
+    """The mutual information of neighbouring pixels, in bits: a picture has it, and noise has none."""
+    bins = (np.interp(pairs, *curve) * (_BINS / 256)).astype(int)
+    joint = np.bincount(bins @ (_BINS, 1), minlength=_BINS**2).reshape(_BINS, -1) / len(pairs)
+    rows, columns, seen = joint.sum(axis=1), joint.sum(axis=0), joint > 0
+    information = joint[seen] @ np.log(joint[seen] / np.outer(rows, columns)[seen])
+    # Miller and Madow's correction for what a small sample shows by chance.
+    freedom = seen.sum() - np.count_nonzero(rows) - np.count_nonzero(columns) + 1
+    return float((information - freedom / (2 * len(pairs))) / np.log(2))
