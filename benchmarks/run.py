@@ -9,6 +9,7 @@ import gpu
 import learned
 import meals
 import papers
+import results
 import scaling
 import superpixels
 import tiles
@@ -22,6 +23,7 @@ SUITES = {
         *(meals.foods, meals.foods_speed, meals.training),
         *(scaling.sizes, scaling.kinds, commands.startup, commands.compiling, commands.batch),
         *(board.board_superpixels, board.board_regions, board.board_rest, board.board_commands),
+        *(results.polygons,),
         *(tiles.gigapixel, tiles.seams, gpu.gpu),
     )
 }

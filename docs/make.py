@@ -15,6 +15,7 @@ GROUPS = {
     "Superpixels": "superpixels fms slic",
     "Regions": "segment hierarchy Hierarchy SNcut",
     "Graphs": "region_graph RegionGraph",
+    "Polygons": "polygons write_polygons",
     "Foods": "foods Meal train FoodModel",
     "Files": "read_image open_image LargeImage TiledLabels read_labels write_labels read_hierarchy",
     "Pictures": "overlay draw_graph",

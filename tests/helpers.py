@@ -86,3 +86,13 @@ def tag(jpeg):
     """Add a comment to a JPEG, as a photo manager might."""
     content = jpeg.read_bytes()
     jpeg.write_bytes(content[:2] + b"\xff\xfe\x00\x07lunch" + content[2:])
+
+
+def read_features(path, layer=None):
+    """The CRS, geometries and columns of a file of polygons, as GDAL reads them."""
+    import pyogrio.raw
+    import shapely
+
+    about, _, geometries, columns = pyogrio.raw.read(path, layer=layer)
+    fields = dict(zip(about["fields"], columns, strict=True))
+    return about["crs"], shapely.from_wkb(geometries), fields

@@ -21,5 +21,7 @@ from .superpixel import TiledLabels as TiledLabels
 from .superpixel import fms as fms
 from .superpixel import slic as slic
 from .superpixel import superpixels as superpixels
+from .vector import polygons as polygons
+from .vector import write_polygons as write_polygons
 
 __version__: str

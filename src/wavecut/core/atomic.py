@@ -32,6 +32,17 @@ def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
         raise
 
 
+@contextlib.contextmanager
+def scratch_folder(path: Path) -> Iterator[Path]:
+    """An empty folder beside `path`, in which to make what several files or a library's name need."""
+    folder = _unfinished(path.absolute())
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        remove(folder)
+
+
 def remove(path: Path) -> None:
     """Delete a file, or the folder of a Zarr store, which is first moved so as to go all at once."""
     if path.is_dir() and not path.is_symlink():
