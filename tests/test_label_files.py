@@ -86,6 +86,64 @@ def test_lossy_ground_truth_is_refused(tmp_path):
             wavecut.read_labels(path)
 
 
+@pytest.mark.parametrize("resampling", ["BILINEAR", "BICUBIC", "LANCZOS", "BOX"])
+@pytest.mark.parametrize("size", [(173, 131), (53, 41)])
+def test_a_resized_mask_is_refused(tmp_path, resampling, size):
+    picture = Image.fromarray(np.uint8(patches((300, 400), 60) % 6 * 40))
+    picture.resize(size, Image.Resampling[resampling]).save(tmp_path / "a.png")
+    with pytest.raises(ValueError, match="smoothed"):
+        wavecut.read_labels(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize(
+    "classes", [range(1, 21), [11, 21, 22, 23, 24, 31, 42, 52, 71, 81, 82, 95]]
+)
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_a_speckled_map_of_classes_is_not_taken_for_smoothed(tmp_path, classes, suffix):
+    rng, classes = np.random.default_rng(0), np.uint8(classes)
+    rare = rng.choice(classes, GROUND_TRUTH.shape)
+    cover = np.where(rng.random(rare.shape) < 0.2, rare, classes[GROUND_TRUTH % 3 * 5])
+    Image.fromarray(cover).save(tmp_path / f"a{suffix}")
+    assert np.array_equal(wavecut.read_labels(tmp_path / f"a{suffix}"), cover)
+
+
+def test_real_land_cover_keeps_its_classes(data, tmp_path):
+    cover = tifffile.imread(data / "science/lc.tif")
+    Image.fromarray(cover).save(tmp_path / "a.png")
+    for path in (data / "science/lc.tif", tmp_path / "a.png"):
+        assert np.array_equal(wavecut.read_labels(path), cover)
+
+
+@pytest.mark.parametrize("photometric", ["miniswhite", "minisblack"])
+@pytest.mark.parametrize("mask", [GROUND_TRUTH == 2, np.uint8(255) * (GROUND_TRUTH == 2)])
+def test_a_tiff_mask_gives_its_stored_values(tmp_path, photometric, mask):
+    tifffile.imwrite(tmp_path / "a.tif", mask, photometric=photometric)
+    assert wavecut.read_labels(tmp_path / "a.tif").tolist() == np.int32(mask).tolist()
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize(
+    ("colours", "inside"),
+    [
+        ([[0, 0, 200], [220, 0, 0]], np.pad(np.ones((50, 70), bool), 5)),
+        ([[220, 220, 150], [0, 60, 0]], np.pad(np.ones((5, 7), bool), 20)),
+        ([[68, 1, 84], [253, 231, 36]], ~np.pad(np.ones((5, 7), bool), 20)),
+    ],
+)
+def test_one_of_two_colours_is_the_background(tmp_path, suffix, colours, inside):
+    Image.fromarray(np.uint8(colours)[np.uint8(inside)]).save(tmp_path / f"a{suffix}")
+    assert np.array_equal(wavecut.read_labels(tmp_path / f"a{suffix}"), inside)
+
+
+def test_a_nifti_volume_of_labels(tmp_path):
+    import nibabel
+
+    volume = np.int16(patches((7, 8, 9), 5))
+    nibabel.Nifti1Image(volume, np.eye(4)).to_filename(path := tmp_path / "a.nii.gz")
+    assert np.array_equal(wavecut.read_labels(path), wavecut.read_image(path)[..., 0])
+    assert np.array_equal(np.sort(wavecut.read_labels(path), None), np.sort(volume, None))
+
+
 def test_a_photo_is_not_taken_for_labels(tmp_path, photo):
     Image.fromarray(photo).save(tmp_path / "a.png")
     with pytest.raises(ValueError, match="a photo, not labels"):
@@ -141,10 +199,11 @@ def test_coco_polygons_and_both_kinds_of_rle(tmp_path):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        (coco([]), "a box alone"),
+        (coco() | {"annotations": [{"image_id": 7, "bbox": [1, 1, 5, 5]}]}, "a box alone"),
+        (coco([[0, 0, 800, 800] * 1000]), "longer than the limit"),
         (coco({"size": [80, 60], "counts": [4800]}), "has size"),
         (coco({"size": [60, 80], "counts": [2, 3, 99999]}), "cover"),
-        (coco({"size": [60, 80], "counts": "235"}), "cover|Invalid RLE"),
+        (coco({"size": [60, 80], "counts": "235"}), "cover"),
         (coco([[0, 0, 1e9, 0, 5, 5]]), "near the image"),
         ({"images": []}, "no 'annotations'"),
         ([1], "neither"),
@@ -154,6 +213,24 @@ def test_bad_json_is_named(tmp_path, document, message):
     (tmp_path / "a.json").write_text(json.dumps(document))
     with pytest.raises(ValueError, match=f"a.json.*({message})"):
         wavecut.read_labels(tmp_path / "a.json", image="a")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_compressed_rle_agrees_with_pycocotools(tmp_path, seed):
+    mask = patches((60, 80), 3**seed + 1, seed) % 2
+    packed = coco_mask.encode(np.asfortranarray(mask, np.uint8))
+    (tmp_path / "a.json").write_text(
+        json.dumps(coco(packed | {"counts": packed["counts"].decode()}))
+    )
+    assert np.array_equal(wavecut.read_labels(tmp_path / "a.json", image="a"), mask)
+
+
+@pytest.mark.parametrize("empty", [[], [[]], None, {"size": [60, 80], "counts": [4800]}, [[1, 1]]])
+def test_an_empty_coco_annotation_is_passed_over(tmp_path, empty):
+    (tmp_path / "a.json").write_text(json.dumps(coco(empty, [[5, 5, 20, 5, 20, 20, 5, 20]])))
+    labels = wavecut.read_labels(tmp_path / "a.json", image="a")
+    assert np.bincount(labels.ravel()).tolist() == [4575, 225]
+    assert not np.ma.is_masked(labels)
 
 
 def test_labelme_shapes(tmp_path):

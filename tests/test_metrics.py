@@ -106,7 +106,7 @@ def test_boundaries_match_one_to_one():
     [
         (np.zeros((5, 4)), "has shape"),
         (np.full((4, 5), 0.5), "whole numbers"),
-        (np.full((4, 5), -1), "negative"),
+        (np.full((4, 5), -2), "must not be negative"),
         ([], "no ground truth"),
     ],
 )

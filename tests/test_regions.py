@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from helpers import assert_partition, best_scales, painted, patches
-from scipy import linalg, ndimage
+from scipy import linalg, ndimage, sparse
 from skimage.segmentation import find_boundaries
 
 import wavecut
 from wavecut.core.blur import gaussian_blur
 from wavecut.core.union_find import joined
+from wavecut.regions.eigenvector import Graph, second_eigenvector
 from wavecut.regions.ncut import normalized_cuts
 from wavecut.regions.sncut import edge_weights, majority_filter, pattern_histograms
 
@@ -27,6 +28,47 @@ def test_first_cut_is_the_best_along_the_exact_eigenvector(seed):
     splits = normalized_cuts(graph.edges, weights, np.zeros(len(degrees)))
     assert splits.values[0] == pytest.approx(best)
     assert value(joined(len(degrees), splits.pairs[1:]) == 0) == pytest.approx(best)
+
+
+def with_hubs(seed):
+    """Patches, of which half are joined to each of two backgrounds, and 80 islands on those."""
+    rng, cells = np.random.default_rng(seed), patches((60, 90), 100, seed)
+    mesh = wavecut.region_graph(cells, cells).edges + 2
+    spokes = [(node % 2, node) for node in range(2, 182)]
+    edges = np.vstack([mesh, spokes, [(0, 1)]])
+    return edges, rng.uniform(0.2, 1, len(edges)), rng.uniform(0.5, 3, 182)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_eigenvector_is_exact_with_hubs(seed):
+    edges, weights, loops = with_hubs(seed)
+    matrix = sparse.coo_array((weights, tuple(181 - edges.T)), (182, 182))
+    matrix = (matrix + matrix.T).tocsr()
+    masses = matrix.sum(axis=1) + loops
+    laplacian = np.diag(matrix.sum(axis=1)) - matrix.toarray()
+    graph = Graph(np.int64(matrix.indptr), np.int64(matrix.indices), matrix.data, masses)
+    vector = second_eigenvector(graph, 2)
+    least = linalg.eigh(laplacian, np.diag(masses))[0][1]
+    assert vector @ laplacian @ vector == pytest.approx(least, rel=5e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_cut_with_hubs_leaves_connected_parts(seed):
+    edges, weights, loops = with_hubs(seed)
+    splits = normalized_cuts(edges, weights, loops, 0.5)
+    for made in range(182):
+        parts = joined(182, splits.pairs[made:])
+        assert parts.max() == made
+        assert np.array_equal(joined(182, edges[np.equal(*parts[edges.T])]), parts)
+
+
+def test_objects_leave_their_background_in_the_order_of_their_exact_cuts():
+    weights = np.sort(10 ** np.random.default_rng(0).uniform(-6, -1, 1400))
+    spokes = np.column_stack([np.zeros(1400, int), np.arange(1, 1401)])
+    splits = normalized_cuts(spokes, weights, np.ones(1401))
+    assert np.array_equal(splits.pairs.max(axis=1), spokes[:, 1])
+    rest = 1 + np.arange(1399, -1, -1) + 2 * weights[::-1].cumsum()[::-1] - weights
+    assert splits.values == pytest.approx(weights / (weights + 1) + weights / rest)
 
 
 def test_accuracy_on_bsds500(bsds):

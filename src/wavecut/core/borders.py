@@ -36,7 +36,7 @@ class Sides(NamedTuple):
 
 
 def border_sides(labels: np.ndarray) -> Sides:
-    """Of int32 labels, among which 0 counts as any other."""
+    """Label 0 counts as any other."""
     volume = read_only(labels).reshape(-1, *labels.shape[-2:])
     sides = Sides(*np.empty((2, labels.ndim * labels.size), np.uint32))
     found = _list_sides(volume, new_flags(labels.shape[-1]), sides)
@@ -79,11 +79,16 @@ def _weigh_sides(labels: np.ndarray, strength: np.ndarray, sides: Sides, out: np
     return found
 
 
-def contours(labels: np.ndarray, margin: int = 0) -> np.ndarray:
+def contours(labels: np.ndarray, margin: int = 0, valid: np.ndarray | None = None) -> np.ndarray:
     """True where a pixel shares a side with another label, so on both sides of each border.
 
-    The result has `margin` more pixels on every side, all false.
+    The result has `margin` more pixels on every side, all false. Only a side between two `valid`
+    pixels counts.
     """
+    if valid is not None:
+        sides, marked = np.array(border_sides(labels)), np.zeros(labels.shape, bool)
+        marked.put(sides[:, valid.take(sides).all(axis=0)], True)
+        return np.pad(marked, margin)
     volume = read_only(labels).reshape(-1, *labels.shape[-2:])
     marked = np.zeros([length + 2 * margin for length in labels.shape], bool)
     _mark(volume.view(f"u{volume.itemsize}"), margin, marked.reshape(-1, *marked.shape[-2:]))

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import numbers
+import os
 from collections.abc import Iterator
 from typing import TypeVar
 
@@ -29,6 +30,26 @@ def check_size(shape: tuple[int, ...], bands: int = 1) -> None:
             f"{MOST_PIXELS:,} pixels and {MOST_VALUES:,} values: scale it down or crop it, or "
             "make superpixels by tiles from a TIFF, a Zarr store or a Dask array"
         )
+
+
+def check_archive(path: str | os.PathLike[str], most_bytes: int) -> None:
+    """Refuse a `.npz` file for which NumPy would allocate more than this, as its headers say."""
+    import zipfile
+
+    from numpy.lib import format as npy
+
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            # Other methods of compression cannot be made to stop at the size that is stated.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("it is not compressed as NumPy does")
+            with archive.open(member) as file:
+                if npy.read_magic(file) != (1, 0):
+                    raise ValueError("it holds more than plain arrays")
+                shape, _, dtype = npy.read_array_header_1_0(file)
+            most_bytes -= math.prod(max(length, 1) for length in shape) * max(dtype.itemsize, 1)
+            if most_bytes < 0 or min(shape, default=0) < 0:
+                raise ValueError("it is far too large")
 
 
 def whole_number(

@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 from wavecut.core.arrays import as_array
 from wavecut.core.checks import check_covers, check_size
 from wavecut.core.contingency import ContingencyTable
-from wavecut.core.runs import Runs, overlaps, split_into_runs
+from wavecut.core.runs import Runs, overlaps, runs_of, split_into_runs
 
+#: In a ground truth, this says nothing about its pixel.
+VOID = -1
 #: Labels up to this are renumbered through a look-up table, however few they are.
 _SMALL_TABLE = 1 << 12
 
@@ -73,10 +75,42 @@ def as_labels(
     return Labels(Runs(array.shape, bounds, rows, numbers, len(ids)), ids)
 
 
+def as_ground_truth(
+    ground_truth: ArrayLike, shape: tuple[int, ...], name: str = "the ground truth"
+) -> np.ndarray:
+    """As `label_array`, but a masked array if any pixel is masked, -1 or NaN."""
+    array = as_array(name, ground_truth)
+    values, void = np.ma.getdata(array), np.ma.getmask(array)
+    if values.dtype.kind in "if" and values.size and not values.min() >= 0:
+        void = void | says_nothing(values)
+    if not void.any():
+        return label_array(values, shape, name)
+    if void.all():
+        raise ValueError(f"{name} leaves out every pixel: all are masked, negative or NaN")
+    return np.ma.MaskedArray(label_array(np.ma.MaskedArray(values, void), shape, name), void)
+
+
+def says_nothing(values: np.ndarray) -> np.ndarray:
+    return (values == VOID) | np.isnan(values)
+
+
+def known_pixels(ground_truth: np.ndarray) -> np.ndarray | None:
+    """Of what `as_ground_truth` returns; None for all."""
+    return ~np.ma.getmaskarray(ground_truth) if np.ma.isMaskedArray(ground_truth) else None
+
+
 def contingency_table(segments: Runs, ground_truth: ArrayLike) -> ContingencyTable:
-    """Check a ground truth, and count its overlaps with the segments."""
-    true = as_labels(ground_truth, segments.shape, "the ground truth").runs
-    return ContingencyTable(*overlaps(segments, true), segments.highest + 1, true.highest + 1)
+    """Count the overlaps of the segments with a ground truth, wherever that says something."""
+    array = as_ground_truth(ground_truth, segments.shape)
+    true = as_labels(array).runs
+    if (known := known_pixels(array)) is None:
+        pairs, counts = overlaps(segments, true)
+    else:
+        void = true.highest + 1
+        pairs, counts = overlaps(segments, runs_of(np.where(known, true.paint(), void), void))
+        kept = pairs[:, 1] != void
+        pairs, counts = pairs[kept], counts[kept]
+    return ContingencyTable(pairs, counts, segments.highest + 1, true.highest + 1)
 
 
 def aligned(labels: ArrayLike, ground_truths: ArrayLike) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -85,8 +119,7 @@ def aligned(labels: ArrayLike, ground_truths: ArrayLike) -> tuple[np.ndarray, li
     No score changes, and it spares a slow copy of each.
     """
     array = label_array(labels)
-    listed = label_list(ground_truths, array.ndim)
-    arrays = [label_array(each, array.shape, "the ground truth") for each in listed]
+    arrays = [as_ground_truth(each, array.shape) for each in label_list(ground_truths, array.ndim)]
     if len(arrays) > 1 and arrays[0].flags.fnc:
         return np.ascontiguousarray(array.T), [each.T for each in arrays]
     return array, arrays

@@ -1,6 +1,7 @@
 """Fitting a `FoodModel` to photos and their masks."""
 
 import dataclasses
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from wavecut.core.arrays import ImageLike
 from wavecut.core.checks import needs
 from wavecut.core.contingency import ContingencyTable, match_objects
 from wavecut.core.image import as_raster, as_values
-from wavecut.core.labels import label_array
+from wavecut.core.labels import as_ground_truth
 from wavecut.core.threads import thread_count
 from wavecut.food import items
 from wavecut.food.items import FoodModel, ModelLike, PhotoFeatures
@@ -49,7 +50,8 @@ def train(
     images : iterable of photos
         At least two. They are read one at a time, so a generator saves memory.
     masks : iterable of label arrays
-        One for each photo: 0 for the background, and another value for each object.
+        One for each photo: 0 for the background, and another value for each object. Masked
+        pixels are not learned from.
     start : FoodModel or path, optional
         The model to go on from; by default the shipped one.
 
@@ -75,7 +77,7 @@ def train(
         raster, mask = as_raster(as_values(image)), next(remaining, None)
         if mask is None:
             raise ValueError(f"image {index} has no mask")
-        labels = label_array(mask, raster.shape, f"mask {index}")
+        labels = as_ground_truth(mask, raster.shape, f"mask {index}")
         if labels.all():
             raise ValueError(f"mask {index} has no 0, which must mark the background")
         photo = items.extract_features(raster, first.projection, thread_count(None))
@@ -117,14 +119,16 @@ def fit_model(
     rows, graphs = [], []
     for example in examples:
         photo, counts = example.photo, example.counts[1:]
-        food_shares = 1 - counts[:, 0] / counts.sum(axis=1)
-        rows.append((photo.features[1:], food_shares, photo.graph.sizes[1:]))
+        known = counts.sum(axis=1)
+        food_shares = counts[:, 1:].sum(axis=1) / np.maximum(known, 1)
+        weights = known / math.prod(photo.superpixels.shape)
+        rows.append(tuple(each[known > 0] for each in (photo.features[1:], food_shares, weights)))
         graph = items.food_graph(photo, np.r_[False, food_shares > 0.5])
         if len(graph.pairs):
             graphs.append((graph, example.ground_truth))
-    features, targets, sizes = map(np.concatenate, zip(*rows, strict=True))
+    features, targets, weights = map(np.concatenate, zip(*rows, strict=True))
     classifier, merger = (start.classifier, start.merger) if start else (None, None)
-    classifier = fit_mlp(features, targets, sizes, classifier, _CLASSIFIER_STEPS, _DROPOUT)
+    classifier = fit_mlp(features, targets, weights, classifier, _CLASSIFIER_STEPS, _DROPOUT)
     if graphs or merger is None:
         steps = _MERGER_STEPS if start else _MERGER_STEPS_FROM_SCRATCH
         merger = fit_merger(graphs, items.MIN_AREA, merger, _MERGER_ROUNDS, steps)

@@ -3,8 +3,10 @@
 import base64
 import functools
 import io
+import itertools
 import json
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -14,13 +16,19 @@ from PIL import Image, ImageDraw
 from pycocotools import mask as coco_mask
 
 from wavecut.core.checks import check_size
+from wavecut.core.labels import VOID
+from wavecut.io.photos import open_picture
 
 #: A parsed JSON object, whose members are checked where they are used.
 Json = dict[str, Any]
+#: Where a run of pixels starts and stops, counting down the columns.
+Span = tuple[int, int]
 
 _SHAPES_WITHOUT_AREA = ("point", "points", "line", "linestrip")
 #: A point may overhang the image, but one this many image sides away is a fault in the file.
 _FARTHEST_POINT = 10
+#: In pixels. pycocotools takes 80 bytes for each, and crashes if it cannot have them.
+_LONGEST_OUTLINE = 2**20
 
 
 class _Document:
@@ -49,6 +57,7 @@ class _Document:
                         f"an annotation has image_id {annotation['image_id']!r}, which no image has"
                     )
                 self.annotations[str(annotation["image_id"])].append(annotation)
+        self.has_masks = self.is_coco and any(map(_has_mask, self.data["annotations"]))
 
 
 @functools.lru_cache(maxsize=1)
@@ -68,11 +77,11 @@ def coco_images(path: Path) -> list[str] | None:
     return list(document.images) if document.is_coco else None
 
 
-def read_shapes(path: Path, image: str | None) -> NDArray[np.int32]:
-    """A label for each object, and 0 for the rest."""
+def read_shapes(path: Path, image: str | None, ignored: Collection[str]) -> NDArray[np.int32]:
+    """A label for each object, `VOID` for what is left out or of an `ignored` class, and else 0."""
     document = _document(path)
     if not document.is_coco:
-        return _draw_labelme(document.data)
+        return _draw_labelme(document.data, {"__ignore__", *ignored})
     names = list(document.images)
     if image is not None:
         names = (
@@ -83,50 +92,95 @@ def read_shapes(path: Path, image: str | None) -> NDArray[np.int32]:
     if len(names) != 1:
         wanted = "say which with image=" if image is None else f"one must be named {image!r}"
         raise ValueError(f"{len(names)} of its images could be meant: {wanted}")
-    entry = document.images[names[0]]
-    return _draw_coco(entry, document.annotations[str(entry["id"])])
+    return _draw_coco(document, document.images[names[0]], ignored)
 
 
 def _canvas(height: float | str, width: float | str) -> NDArray[np.int32]:
-    check_size((int(height), int(width)))
-    return np.zeros((int(height), int(width)), np.int32)
+    shape = int(height), int(width)
+    if min(shape) < 1:
+        raise ValueError(f"it gives its image a height of {height} and a width of {width}")
+    check_size(shape)
+    return np.zeros(shape, np.int32)
 
 
-def _draw_coco(image: Json, annotations: list[Json]) -> NDArray[np.int32]:
-    """COCO gives overlaps no order, so the smaller object shows."""
-    labels = _canvas(image["height"], image["width"])
-    rles = filter(None, (_rle_of(annotation, labels) for annotation in annotations))
-    for number, rle in sorted(enumerate(rles, 1), key=lambda each: -int(coco_mask.area(each[1]))):
-        left, top, width, height = coco_mask.toBbox(rle).astype(int)
-        box = np.s_[top : top + height, left : left + width]
-        pixels = coco_mask.decode(rle)
-        if len(coco_mask.encode(pixels)["counts"]) > len(rle["counts"]):
-            raise ValueError(f"the counts of its object {number} do not cover its image")
-        labels[box][pixels[box] > 0] = number
-    return labels
+def _draw_coco(document: _Document, image: Json, ignored: Collection[str]) -> NDArray[np.int32]:
+    """COCO gives overlaps no order, so the smaller object shows, and any object over a crowd."""
+    canvas = _canvas(image["height"], image["width"])
+    categories = document.data.get("categories", ()) if ignored else ()
+    ignored_ids = [each["id"] for each in categories if each["name"] in ignored]
+    voids: list[list[Span]] = []
+    objects: list[list[Span]] = []
+    for annotation in document.annotations[str(image["id"])]:
+        is_crowd = any(annotation.get(key) in (1, "1") for key in ("iscrowd", "ignore"))
+        is_void = is_crowd or annotation.get("category_id") in ignored_ids
+        if not _has_mask(annotation):
+            annotation, is_void = _box_as_mask(annotation, document), True
+        if spans := [span for span in _spans(annotation, canvas) if span[0] < span[1]]:
+            (voids if is_void else objects).append(spans)
+    by_size = sorted(enumerate(objects, 1), key=lambda each: -np.diff(each[1]).sum())
+    by_columns = canvas.ravel()
+    for number, spans in [*((VOID, each) for each in voids), *by_size]:
+        for start, stop in spans:
+            by_columns[start:stop] = number
+    return by_columns.reshape(canvas.shape[::-1]).T
 
 
-def _rle_of(annotation: Json, canvas: np.ndarray) -> Json | None:
-    """An annotation's mask as compressed RLE, or None if its outlines have no area."""
-    shape, name = annotation.get("segmentation"), f"annotation {annotation.get('id')}"
-    if isinstance(shape, dict):
-        if tuple(shape["size"]) != canvas.shape:
-            raise ValueError(
-                f"{name} has size {shape['size']}, but its image has {list(canvas.shape)}"
-            )
-        if isinstance(shape["counts"], str):
-            return shape
-        if sum(shape["counts"]) != canvas.size:
+def _has_mask(annotation: Json) -> bool:
+    return annotation.get("segmentation") not in (None, [], [[]], {}, "")
+
+
+def _box_as_mask(annotation: Json, document: _Document) -> Json:
+    """A box says that there is an object, but not which pixels are its own."""
+    left, top, width, height = annotation.get("bbox") or (0, 0, 0, 0)
+    if not width * height:
+        return {"segmentation": [[]]}
+    if not document.has_masks:
+        raise ValueError("it has no polygon or RLE: a box alone is no ground truth for regions")
+    right, bottom = left + width, top + height
+    return {"segmentation": [[left, top, right, top, right, bottom, left, bottom]]}
+
+
+def _spans(annotation: Json, canvas: np.ndarray) -> Iterator[Span]:
+    """The runs of an annotation's pixels."""
+    shape, name = annotation["segmentation"], f"annotation {annotation.get('id')}"
+    for rle in [shape] if isinstance(shape, dict) else _polygons_as_rles(shape, canvas):
+        if tuple(rle["size"]) != canvas.shape:
+            raise ValueError(f"{name} has size {rle['size']}, but its image has {[*canvas.shape]}")
+        counts = _unpacked(rle["counts"]) if isinstance(rle["counts"], str) else rle["counts"]
+        if counts and (min(counts) < 0 or sum(counts) != canvas.size):
             raise ValueError(f"the counts of {name} do not cover its image")
-        return coco_mask.frPyObjects(shape, *canvas.shape)
-    if not shape:
-        raise ValueError(
-            f"{name} has no polygon or RLE: a box alone is no ground truth for regions"
-        )
-    outlines = shape if np.ndim(shape[0]) and np.size(shape[0]) > 2 else [shape]
-    # An outline of under three points has no area, and pycocotools would take it for a box.
-    polygons = [_points(each, canvas).ravel().tolist() for each in outlines if np.size(each) >= 6]
-    return coco_mask.merge(coco_mask.frPyObjects(polygons, *canvas.shape)) if polygons else None
+        bounds = list(itertools.accumulate(map(int, counts)))
+        yield from zip(bounds[::2], bounds[1::2], strict=False)
+
+
+def _polygons_as_rles(shape: list[list[float]], canvas: np.ndarray) -> Iterator[Json]:
+    is_nested = np.ndim(shape[0]) and np.size(shape[0]) != 2
+    for outline in shape if is_nested else [shape]:
+        # An outline of under three points has no area, and pycocotools would take it for a box.
+        if np.size(outline) >= 6:
+            points = _points(outline, canvas)
+            (rle,) = coco_mask.frPyObjects([points.ravel().tolist()], *canvas.shape)
+            yield {"size": rle["size"], "counts": rle["counts"].decode()}
+
+
+def _unpacked(text: str) -> list[int]:
+    """The counts of a compressed RLE, which pycocotools gives only as a whole image for each.
+
+    A character holds five bits of a signed number, lowest first, and a sixth that says more follow.
+    From the fourth on, a number is the difference from the count two before it.
+    """
+    counts: list[int] = []
+    number = shift = 0
+    for character in text:
+        more, bits = divmod(ord(character) - ord("0"), 32)
+        if more not in (0, 1) or shift > 32:
+            raise ValueError("the counts of an annotation are not compressed RLE")
+        number, shift = number | bits << shift, shift + 5
+        if not more:
+            number -= (bits >> 4) << shift
+            counts.append(number + (counts[-2] if len(counts) > 2 else 0))
+            number = shift = 0
+    return counts
 
 
 def _points(coordinates: ArrayLike, canvas: np.ndarray) -> NDArray[np.float64]:
@@ -136,10 +190,14 @@ def _points(coordinates: ArrayLike, canvas: np.ndarray) -> NDArray[np.float64]:
         raise ValueError(
             f"a shape has a point that is not a number near the image: {points.tolist()[:4]}"
         )
+    if np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum() > _LONGEST_OUTLINE:
+        raise ValueError(
+            f"a shape's outline is longer than the limit of {_LONGEST_OUTLINE:,} pixels"
+        )
     return points
 
 
-def _draw_labelme(data: Json) -> NDArray[np.int32]:
+def _draw_labelme(data: Json, ignored: Collection[str]) -> NDArray[np.int32]:
     """As in labelme, later shapes cover earlier ones, and a label's shapes in one group are one object."""
     labels = _canvas(data["imageHeight"], data["imageWidth"])
     canvas = Image.fromarray(labels)
@@ -150,9 +208,12 @@ def _draw_labelme(data: Json) -> NDArray[np.int32]:
         if kind in _SHAPES_WITHOUT_AREA:
             continue
         key = index if shape.get("group_id") is None else (shape["label"], shape["group_id"])
-        number = (
-            0 if shape.get("label") == "_background_" else numbers.setdefault(key, len(numbers) + 1)
-        )
+        if shape.get("label") in ignored:
+            number = VOID
+        elif shape.get("label") == "_background_":
+            number = 0
+        else:
+            number = numbers.setdefault(key, len(numbers) + 1)
         if kind in ("polygon", "oriented_rectangle") and len(points) > 2:
             draw.polygon(points.ravel().tolist(), number)
         elif kind == "rectangle":
@@ -161,10 +222,11 @@ def _draw_labelme(data: Json) -> NDArray[np.int32]:
             radius = np.linalg.norm(points[1] - points[0])
             draw.ellipse([*(points[0] - radius), *(points[0] + radius)], number)
         elif kind == "mask":
-            mask = Image.open(io.BytesIO(base64.b64decode(shape["mask"])), formats=["PNG"])
-            canvas.paste(
-                number, tuple(points[0].astype(int)), Image.fromarray(np.asarray(mask) > 0)
-            )
+            mask = open_picture(io.BytesIO(base64.b64decode(shape["mask"])))
+            if mask.width > canvas.width + 1 or mask.height > canvas.height + 1:
+                raise ValueError(f"the mask of shape {index} is larger than its image")
+            inside = Image.fromarray(np.asarray(mask) > 0)
+            canvas.paste(number, tuple(points[0].astype(int)), inside)
         else:
             raise ValueError(
                 f"shape {index} is a {kind} of {len(points)} points, which cannot be filled"

@@ -9,22 +9,19 @@ from numpy.typing import NDArray
 from wavecut.core.borders import border_sides
 from wavecut.core.runs import runs_of
 from wavecut.io.formats import reading
+from wavecut.io.mat_file import read_variables
 from wavecut.regions.tree import Hierarchy, MergeTree
 
 
 def holds_ucm(path: Path) -> bool:
     """Whether a file is for `read_hierarchy`."""
-    from scipy.io import whosmat
-
     with reading(path):
-        return path.suffix.lower() == ".mat" and "ucm2" in (name for name, *_ in whosmat(path))
+        return path.suffix.lower() == ".mat" and "ucm2" in read_variables(path)
 
 
 def read_segmentations(path: Path) -> np.ndarray:
     """A stack of the file's `groundTruth` or `segs`, or else its only array."""
-    from scipy.io import loadmat
-
-    variables = {name: value for name, value in loadmat(path).items() if not name.startswith("__")}
+    variables = read_variables(path)
     if "groundTruth" in variables:
         return np.stack([cell["Segmentation"][0, 0] for cell in variables["groundTruth"].ravel()])
     if "segs" in variables:
@@ -33,7 +30,7 @@ def read_segmentations(path: Path) -> np.ndarray:
         raise ValueError(
             f"it holds {', '.join(variables) or 'nothing'}, not groundTruth, segs or one array of labels"
         )
-    return np.asarray(*variables.values())
+    return np.asarray(variables.popitem()[1])
 
 
 def read_hierarchy(path: str | os.PathLike[str]) -> Hierarchy:
@@ -75,9 +72,7 @@ def read_hierarchy(path: str | os.PathLike[str]) -> Hierarchy:
 
 
 def _read_ucm(path: Path) -> NDArray[np.float64]:
-    from scipy.io import loadmat
-
-    ucm = np.asarray(loadmat(path)["ucm2"], float)
+    ucm = np.asarray(read_variables(path)["ucm2"], float)
     is_doubled = ucm.ndim == 2 and all(length % 2 and length > 1 for length in ucm.shape)
     if not (is_doubled and 0 <= ucm.min() <= ucm.max() <= 1):
         raise ValueError("ucm2 must be (2 * height + 1, 2 * width + 1), with values from 0 to 1")

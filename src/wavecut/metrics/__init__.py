@@ -1,4 +1,7 @@
-"""Scores of labels against their ground truth. All but `food_scores` treat 0 as a label."""
+"""Scores of labels against their ground truth. All but `food_scores` treat 0 as a label.
+
+A pixel where the ground truth is masked, -1 or NaN counts in no comparison.
+"""
 
 from wavecut.metrics.boundaries import boundary_counts, boundary_summary
 from wavecut.metrics.objects import food_scores, object_scores

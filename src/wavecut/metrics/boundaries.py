@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wavecut.core.checks import real_number
-from wavecut.core.labels import label_array, label_list
+from wavecut.core.labels import as_ground_truth, label_array, label_list
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
@@ -53,35 +53,38 @@ def boundary_counts(
     >>> metrics.boundary_counts([[1, 1, 2]] * 4, [[5, 5, 6]] * 4).tolist()
     [[4, 4, 4, 4]]
     """
-    from scipy.spatial import KDTree
-
     listed = label_list(labels, 2)
     if np.ndim(listed[0]) > 2:
         raise ValueError("the boundary score is for images, not volumes")
     scales = [label_array(each) for each in listed]
     shape = scales[0].shape
     reach = real_number("tolerance", tolerance, 0, 0.1) * float(np.hypot(*shape[-2:]))
-    ground_truths = (label_array(each, shape, "the ground truth") for each in label_list(truths, 2))
-    trues = [KDTree(_thin_contours(each)) for each in ground_truths]
+    ground_truths = [as_ground_truth(each, shape) for each in label_list(truths, 2)]
+    voids = [np.ma.getmaskarray(each) for each in ground_truths]
+    trues = list(map(_thin_contours, map(np.ma.getdata, ground_truths), voids))
+    void = np.all(voids, axis=0)
     counts = np.zeros((len(scales), 4), np.int64)
     for index, scale in enumerate(scales):
         if index and np.array_equal(scale, scales[index - 1]):
             counts[index] = counts[index - 1]
             continue
-        drawn = KDTree(_thin_contours(label_array(scale, shape)))
+        drawn = _thin_contours(label_array(scale, shape), void)
         matches = np.concatenate([_match(true, drawn, reach) for true in trues])
         true_pixels = sum(true.n for true in trues)
         counts[index] = len(matches), true_pixels, len(np.unique(matches)), drawn.n
     return counts
 
 
-def _thin_contours(labels: np.ndarray) -> np.ndarray:
+def _thin_contours(labels: np.ndarray, void: np.ndarray) -> KDTree:
     """As the benchmark draws them: the pixels whose lower right corner a border passes, thinned."""
+    from scipy.spatial import KDTree
     from skimage.morphology import thin
 
-    padded = np.pad(labels, (0, 1), "edge")
-    marked = (padded[1:, :-1] != labels) | (padded[:-1, 1:] != labels) | (padded[1:, 1:] != labels)
-    return np.argwhere(thin(marked))
+    padded, padded_void = (np.pad(each, (0, 1), "edge") for each in (labels, void))
+    marked = np.zeros(labels.shape, bool)
+    for beside in (np.s_[1:, :-1], np.s_[:-1, 1:], np.s_[1:, 1:]):
+        marked |= (padded[beside] != labels) & ~padded_void[beside]
+    return KDTree(np.argwhere(thin(marked & ~void)))
 
 
 def _match(true: KDTree, drawn: KDTree, reach: float) -> np.ndarray:
@@ -140,7 +143,9 @@ def boundary_summary(counts: Sequence[ArrayLike]) -> dict[str, float]:
 
 
 def _rates(counts: np.ndarray) -> np.ndarray:
-    return counts[..., ::2] / np.maximum(counts[..., 1::2], 1)
+    """Recall and precision. To draw nothing where there is nothing to draw is perfect."""
+    matched, wanted = counts[..., ::2], counts[..., 1::2]
+    return np.where(wanted.any(axis=-1, keepdims=True), matched / np.maximum(wanted, 1), 1)
 
 
 def _f(rates: np.ndarray) -> np.ndarray:

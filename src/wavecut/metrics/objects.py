@@ -67,8 +67,10 @@ def food_scores(items: ArrayLike, foods: ArrayLike) -> dict[str, float]:
     table = contingency_table(as_labels(items).runs, foods)
     is_item, is_food = (table.pairs != 0).T
     on_food = np.bincount(table.pairs[:, 0], table.counts * is_food, table.rows)[1:]
+    sizes = table.totals(0)[1:]
+    is_true = (2 * on_food > sizes)[sizes > 0]
     both, either = table.counts @ (is_item & is_food), table.counts @ (is_item | is_food)
     return match_objects(table, first_row=1) | {
-        "true_items": float(np.mean(2 * on_food > table.totals(0)[1:])) if on_food.size else 1.0,
+        "true_items": float(is_true.mean()) if is_true.size else 1.0,
         "food_iou": float(both / either),
     }

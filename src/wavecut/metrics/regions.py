@@ -20,6 +20,7 @@ def region_scores(labels: ArrayLike, truths: ArrayLike) -> dict[str, float]:
         Non-negative integers, one for each pixel.
     truths : array-like
         The ground truth: one label array, or a sequence or stack with one for each annotator.
+        Its masked pixels are left out.
 
     Returns
     -------

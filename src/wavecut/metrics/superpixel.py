@@ -10,7 +10,7 @@ from wavecut.core.axes import ChannelAxis
 from wavecut.core.borders import contours, near
 from wavecut.core.image import as_values
 from wavecut.core.jit import at, kernel, read_only
-from wavecut.core.labels import aligned, as_labels, contingency_table
+from wavecut.core.labels import aligned, as_labels, contingency_table, known_pixels
 from wavecut.core.runs import Runs
 
 #: A contour pixel is found if another lies within this many pixels.
@@ -32,6 +32,7 @@ def superpixel_scores(labels: ArrayLike, truths: ArrayLike) -> dict[str, float]:
         Non-negative integers, one for each pixel.
     truths : array-like
         The ground truth: one label array, or a sequence or stack with one for each annotator.
+        Its masked pixels are left out.
 
     Returns
     -------
@@ -57,13 +58,18 @@ def superpixel_scores(labels: ArrayLike, truths: ArrayLike) -> dict[str, float]:
     near_drawn = near(drawn, TOLERANCE)
     rows = []
     for each in truths:
-        table, true = contingency_table(segments, each), contours(each, TOLERANCE)
-        recall, precision = _share(near_drawn, true), _share(near(true, TOLERANCE), drawn)
+        table, known = contingency_table(segments, each), known_pixels(each)
+        true, own, near_own = contours(np.ma.getdata(each), TOLERANCE, known), drawn, near_drawn
+        if known is not None:
+            own = contours(array, TOLERANCE, known)
+            near_own = near(own, TOLERANCE)
+        recall, precision = _share(near_own, true), _share(near(true, TOLERANCE), own)
+        areas = table.totals(0)
         largest = np.zeros(table.rows, table.counts.dtype)
         np.maximum.at(largest, table.pairs[:, 0], table.counts)
-        leak = np.minimum(table.counts, sizes[table.pairs[:, 0]] - table.counts).sum()
+        leak = np.minimum(table.counts, areas[table.pairs[:, 0]] - table.counts).sum()
         f = 2 * recall * precision / max(recall + precision, 1e-12)
-        rows.append((largest.sum() / array.size, leak / array.size, recall, precision, f))
+        rows.append((largest.sum() / areas.sum(), leak / areas.sum(), recall, precision, f))
     present = sizes[sizes > 0]
     return {
         "count": float(present.size),

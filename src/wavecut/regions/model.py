@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import os
-import zipfile
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
@@ -13,11 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecut.core.atomic import replacing
+from wavecut.core.checks import check_archive
 from wavecut.features.dino import CHANNELS
 
 FORMAT = 1
 #: The shipped models take under a fiftieth of this.
 _MOST_BYTES = 1 << 24
+#: Three layers of larger weights could overflow a float32.
+_LARGEST_WEIGHT = 1e8
 
 
 class MLP(NamedTuple):
@@ -65,9 +67,7 @@ class Model(NamedTuple):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Model:
         try:
-            with zipfile.ZipFile(path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-                    raise ValueError("it is far too large")
+            check_archive(path, _MOST_BYTES)
             with np.load(path) as arrays:
                 if arrays["format"] > FORMAT:
                     raise ValueError("it is from a newer wavecut: upgrade to use it")
@@ -76,7 +76,11 @@ class Model(NamedTuple):
                     _matrix(arrays["projection"], CHANNELS) if "projection" in arrays else None,
                     _mlp(arrays, "classifier") if "classifier_first" in arrays else None,
                 )
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        except (FileNotFoundError, IsADirectoryError, PermissionError):
+            raise
+        except (
+            Exception
+        ) as error:  # A damaged archive makes zipfile, zlib and NumPy raise many kinds.
             raise ValueError(f"cannot use {path} as a model from wavecut train: {error}") from error
 
 
@@ -89,7 +93,7 @@ def shipped_model(name: str) -> Model:
 
 def _matrix(array: np.ndarray, rows: int | None) -> np.ndarray:
     has_shape = array.ndim == 2 and array.size and rows in (None, len(array))
-    if not (has_shape and np.isfinite(array).all()):
+    if not (has_shape and array.dtype.kind == "f" and np.abs(array).max() < _LARGEST_WEIGHT):
         raise ValueError("its weights are damaged")
     return np.ascontiguousarray(array, np.float32)
 

@@ -1,35 +1,23 @@
-"""Shi and Malik's recursive two-way normalized cut, carried on down to single nodes.
-
-Each cut follows the second eigenvector, found by inverse iteration. Breadth-first order makes a
-planar graph's Laplacian a narrow band, which is cheap to factor. The iteration then converges
-however widely the weights differ, and needs no random start.
-"""
+"""Shi and Malik's recursive two-way normalized cut, carried on down to single nodes."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from wavecut.core.jit import at, formula, routine
+from wavecut.core.jit import formula, routine
 from wavecut.core.runs import Runs
+from wavecut.regions.eigenvector import Graph, second_eigenvector
 from wavecut.regions.leaves import coarsen
 from wavecut.regions.tree import Hierarchy
-
-#: Inverse iteration ends when the cosine of two iterates is this near to 1, or after so many.
-_MOST_ITERATIONS = 60
-_TOLERANCE = 1e-7
 
 #: Lighter edges count as this. Regions that touch then stay in one graph when a weight
 #: underflows, and such edges are still the first to be cut.
 LIGHTEST = 1e-12
-
-
-class Graph(NamedTuple):
-    """A weighted graph in compressed rows, each edge in both directions."""
-
-    starts: np.ndarray
-    neighbours: np.ndarray
-    weights: np.ndarray
-    masses: np.ndarray  #: what each node adds to a part's volume
+#: A node with more edges is a hub, such as the background among objects. A superpixel has about six.
+HUB_DEGREE = 32
+#: Cutting one object at a time off a hub would take an eigenvector for each. So all those go at
+#: once whose cuts are within this ratio of the best.
+_NEARLY_BEST = 1.5
 
 
 class Scale(NamedTuple):
@@ -52,8 +40,11 @@ def cut_hierarchy(
     coarse = coarsen(superpixels, lambda: features, pairs)
     nodes = coarse.nodes[pairs]
     apart = nodes[:, 0] != nodes[:, 1]
-    volumes = np.bincount(coarse.nodes, loops)
-    splits = normalized_cuts(nodes[apart], affinities[apart], volumes, scale.size_power)
+    edges, weights, volumes = nodes[apart], affinities[apart], np.bincount(coarse.nodes, loops)
+    if len(coarse.merges):  # Two nodes get one edge, or each would pass for a hub.
+        edges, which = np.unique(np.sort(edges), axis=0, return_inverse=True)
+        weights = np.bincount(which, np.maximum(weights, LIGHTEST))
+    splits = normalized_cuts(edges, weights, volumes, scale.size_power)
     levels = 1 / (1 + (splits.values[::-1] / scale.middle) ** scale.spread)
     return coarse.hierarchy(splits.pairs[::-1], levels, affinities)
 
@@ -124,9 +115,9 @@ def _subgraph(graph: Graph, parts: np.ndarray, nodes: np.ndarray, places: np.nda
 
 
 @routine
-def _best_split(graph: Graph, sides: np.ndarray) -> float:
+def _best_split(graph: Graph, hubs: int, sides: np.ndarray) -> float:
     """Try every split along the second eigenvector; set `sides` to 0 or 1 and return the value."""
-    order = np.argsort(second_eigenvector(graph))
+    order = np.argsort(second_eigenvector(graph, hubs))
     beyond = np.zeros(order.size)
     for rank in range(order.size - 1, 0, -1):
         beyond[rank - 1] = beyond[rank] + graph.masses[order[rank]]
@@ -164,6 +155,95 @@ def _keep_largest_piece(graph: Graph, sides: np.ndarray, side: int) -> int:
 
 
 @routine
+def _hubs_last(graph: Graph, parts: np.ndarray, nodes: np.ndarray, spare: int) -> int:
+    """List a part's pieces between its hubs, each breadth first, then the hubs; return their count.
+
+    No part has the name `spare`.
+    """
+    name, members, hubs, listed = parts[nodes[0]], nodes.copy(), 0, 0
+    for node in members:
+        if graph.starts[node + 1] - graph.starts[node] > HUB_DEGREE:
+            hubs += 1
+            parts[node], nodes[nodes.size - hubs] = spare, node
+    if hubs:
+        for node in members:
+            if parts[node] == name:
+                listed += _flood(graph, parts, node, spare, nodes[listed:])
+        for node in members:
+            parts[node] = name
+    return hubs
+
+
+class _Islands(NamedTuple):
+    """The pieces of a part that touch one hub and nothing else, by their first nodes."""
+
+    hubs: np.ndarray  #: -1 where no island starts
+    sizes: np.ndarray
+    cuts: np.ndarray
+    volumes: np.ndarray
+
+
+@routine
+def _islands(graph: Graph, hubs: int) -> _Islands:
+    """Of a graph in the order of `_hubs_last`."""
+    count, first_hub = len(graph.masses), len(graph.masses) - hubs
+    found = _Islands(
+        np.full(count, -1), np.zeros(count, np.int64), np.zeros(count), np.zeros(count)
+    )
+    start, end, hub, alone = 0, 0, -1, True
+    for node in range(first_hub):
+        found.volumes[start] += graph.masses[node]
+        for edge in range(graph.starts[node], graph.starts[node + 1]):
+            other = graph.neighbours[edge]
+            if other < first_hub:
+                end = max(end, other)
+            else:
+                found.cuts[start] += graph.weights[edge]
+                hub, alone = other, alone and (hub < 0 or hub == other)
+        if node >= end:
+            found.hubs[start], found.sizes[start] = hub if alone else -1, node + 1 - start
+            start, hub, alone = node + 1, -1, True
+    return found
+
+
+@routine
+def _cut_islands(graph: Graph, hubs: int, limit: float, sides: np.ndarray, out: Splits) -> int:
+    """Cut off the islands whose values are under `limit`, the least first, and return their count.
+
+    If there are several, each gets a number from 1 in `sides`, where the rest is 0.
+    """
+    islands, volume, made = _islands(graph, hubs), graph.masses.sum(), 0
+    chosen = np.flatnonzero(islands.hubs >= 0)
+    for start in chosen[np.argsort(islands.cuts[chosen] / islands.volumes[chosen])]:
+        cut, own = islands.cuts[start], islands.volumes[start]
+        value = cut / own + cut / max(volume - own, cut)
+        if value <= limit:
+            out.pairs[made, 0], out.pairs[made, 1] = start, islands.hubs[start]
+            out.values[made], volume, made = value, volume - own - cut, made + 1
+    if made > 1:
+        sides[:] = 0
+        for index, start in enumerate(out.pairs[:made, 0]):
+            sides[start : start + islands.sizes[start]] = index + 1
+    return made
+
+
+@routine
+def _cut(graph: Graph, hubs: int, sides: np.ndarray, out: Splits) -> int:
+    """Make a connected graph's next cuts, and return their count. `sides` numbers what they leave.
+
+    The first node of each pair is in a side that the cuts after it leave whole.
+    """
+    value = _best_split(graph, hubs, sides)
+    made = _cut_islands(graph, hubs, _NEARLY_BEST * value, sides, out) if hubs else 0
+    if made > 1:
+        return made
+    out.values[0] = value
+    for side in range(2):
+        out.pairs[0, side] = _keep_largest_piece(graph, sides, side)
+    return 1
+
+
+@routine
 def _split_all(graph: Graph, power: float, pairs: np.ndarray, values: np.ndarray) -> int:
     count = len(graph.masses)
     parts, nodes = np.zeros(count, np.int64), np.zeros(count, np.int64)
@@ -180,94 +260,19 @@ def _split_all(graph: Graph, power: float, pairs: np.ndarray, values: np.ndarray
         # Flooding twice starts from a far end, which keeps the band narrow.
         size = _flood(graph, parts, waiting[turn], names + 1, nodes)
         _flood(graph, parts, nodes[size - 1], names + 2, nodes)
-        names += 3
-        if size > 1:
-            part, sides = _subgraph(graph, parts, nodes[:size], places), np.zeros(size, np.int64)
-            values[found] = max(_best_split(part, sides) * (count / size) ** power, floors[turn])
-            for side in range(2):
-                waiting[queued] = pairs[found, side] = nodes[_keep_largest_piece(part, sides, side)]
-                floors[queued] = values[found]
-                queued += 1
-            for place in range(size):
-                parts[nodes[place]] = names - sides[place]
-            found += 1
-        turn += 1
+        floor, turn, names = floors[turn], turn + 1, names + 3
+        if size == 1:
+            continue
+        hubs = _hubs_last(graph, parts, nodes[:size], names)
+        part, sides = _subgraph(graph, parts, nodes[:size], places), np.zeros(size, np.int64)
+        made = _cut(part, hubs, sides, Splits(pairs[found:], values[found:]))
+        for cut in range(found, found + made):
+            pairs[cut, 0], pairs[cut, 1] = nodes[pairs[cut, 0]], nodes[pairs[cut, 1]]
+            values[cut] = floor = max(values[cut] * (count / size) ** power, floor)
+            waiting[queued], floors[queued], queued = pairs[cut, 0], floor, queued + 1
+        found += made
+        waiting[queued], floors[queued], queued = pairs[found - 1, 1], floor, queued + 1
+        for place in range(size):
+            parts[nodes[place]] = names + sides[place]
+        names += made
     return found
-
-
-@routine
-def _factor(graph: Graph) -> np.ndarray:
-    """Eliminate the nodes in turn: row `i` holds its degree, then its weights to later nodes.
-
-    Each degree is a sum of positive weights, so that no digit is lost to cancellation.
-    """
-    count, reach = len(graph.masses), 0
-    for node in range(count):
-        for edge in range(graph.starts[node], graph.starts[node + 1]):
-            reach = max(reach, graph.neighbours[edge] - node)
-    band = np.zeros((count, reach + 1))
-    for node in range(count):
-        for edge in range(graph.starts[node], graph.starts[node + 1]):
-            if graph.neighbours[edge] > node:
-                band[node, graph.neighbours[edge] - node] += graph.weights[edge]
-    for node in range(count - 1):
-        row = band[node, 1:]
-        for ahead in range(reach):
-            band[node, 0] += row[ahead]
-        for ahead in range(reach):
-            if row[ahead] > 0:
-                share = row[ahead] / band[node, 0]
-                target, rest = band[node + 1 + ahead, 1:], row[ahead + 1 :]
-                for further in range(rest.size):
-                    target[further] += share * rest[further]
-    return band
-
-
-@formula
-def _solve(band: np.ndarray, values: np.ndarray) -> None:
-    """Replace `values`, which sum to 0, by the x with `Laplacian @ x = values` and last entry 0."""
-    count = len(values)
-    for node in range(count - 1):
-        share, row, later = values[node] / band[node, 0], band[node, 1:], values[node + 1 :]
-        for ahead in range(min(row.size, later.size)):
-            later[ahead] += share * row[ahead]
-    values[count - 1] = 0
-    for node in range(count - 2, -1, -1):
-        total, row, later = values[at(node)], band[node, 1:], values[node + 1 :]
-        for ahead in range(min(row.size, later.size)):
-            total += row[ahead] * later[ahead]
-        values[at(node)] = total / band[node, 0]
-
-
-@formula
-def _standardise(vector: np.ndarray, masses: np.ndarray) -> None:
-    volume = mean = spread = 0.0
-    for node in range(vector.size):
-        volume += masses[node]
-        mean += masses[node] * vector[node]
-    for node in range(vector.size):
-        vector[node] -= mean / volume
-        spread += masses[node] * vector[node] ** 2
-    for node in range(vector.size):
-        vector[node] /= np.sqrt(spread)
-
-
-@routine
-def second_eigenvector(graph: Graph) -> np.ndarray:
-    """The x with the least non-zero value in `Laplacian @ x = value * masses * x`."""
-    band, count = _factor(graph), len(graph.masses)
-    vector, previous = np.zeros(count), np.zeros(count)
-    for node in range(count):
-        vector[node] = node + node * 7 % 5  # A ramp, with no symmetry that a graph could share.
-    _standardise(vector, graph.masses)
-    for _ in range(_MOST_ITERATIONS):
-        for node in range(count):
-            previous[node] = vector[node] = vector[node] * graph.masses[node]
-        _solve(band, vector)
-        _standardise(vector, graph.masses)
-        agreement = 0.0
-        for node in range(count):
-            agreement += previous[node] * vector[node]
-        if agreement > 1 - _TOLERANCE:
-            break
-    return vector

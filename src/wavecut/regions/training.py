@@ -46,7 +46,10 @@ class GroundTruth(NamedTuple):
         one, other = (each / each.sum(axis=-1, keepdims=True).clip(1) for each in (one, other))
         same = np.einsum("...ts,...ts->...", one, other) / one.shape[-2]
         unknown = self.has_background * (one[..., 0] * other[..., 0]).mean(axis=-1)
-        return ((same - unknown) / np.maximum(1 - unknown, 1e-6)).clip(0, 1), 1 - unknown
+        is_marked = one.any(axis=(-2, -1)) & other.any(axis=(-2, -1))
+        return ((same - unknown) / np.maximum(1 - unknown, 1e-6)).clip(0, 1), is_marked * (
+            1 - unknown
+        )
 
 
 def ground_truth_for(superpixels: Runs, stack: np.ndarray, has_background: bool) -> GroundTruth:

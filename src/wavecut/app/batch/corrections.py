@@ -7,6 +7,7 @@ photo's pixels lets it follow a file of which only the tags have changed.
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -16,11 +17,14 @@ import numpy as np
 from wavecut.app.batch.photos import MARKER
 from wavecut.app.batch.settings import Result
 from wavecut.core.atomic import replacing
+from wavecut.core.checks import check_archive
 from wavecut.core.runs import split_into_runs
 from wavecut.io.formats import reading
 
 FORMAT = 1
 FOLDER = "corrections"
+#: A file holds at most a run for each pixel, and the names.
+_BYTES_PER_RUN, _BYTES_OF_NAMES = 16, 2**24
 
 
 class Note(NamedTuple):
@@ -67,14 +71,18 @@ def remove(root: Path, digest: str) -> None:
 def load(root: Path, digest: str, shape: tuple[int, ...]) -> Result:
     """What a person has saved, with full confidence."""
     path = _path(root, digest)
-    with reading(path), np.load(path) as arrays:
-        if arrays["format"] > FORMAT:
-            raise ValueError("it is from a newer wavecut: upgrade to open it")
-        if tuple(arrays["shape"]) != shape or arrays["lengths"].sum() != np.prod(shape):
+    with reading(path):
+        check_archive(path, _BYTES_PER_RUN * math.prod(shape) + _BYTES_OF_NAMES)
+        with np.load(path) as arrays:
+            if arrays["format"] > FORMAT:
+                raise ValueError("it is from a newer wavecut: upgrade to open it")
+            values, lengths, stated = arrays["values"], arrays["lengths"], tuple(arrays["shape"])
+            names = json.loads(arrays["names"].item())
+        if stated != shape or lengths.sum(dtype=float) != math.prod(shape):
             raise ValueError(f"it does not fit an image of shape {shape}")
-        labels = arrays["values"].repeat(arrays["lengths"]).reshape(shape)
-        names = json.loads(arrays["names"].item())
-        return Result(labels, [1.0] * len(names), names)
+        if not 0 <= values.min() <= values.max() <= len(names):
+            raise ValueError("its labels do not match its names")
+        return Result(values.repeat(lengths).reshape(shape), [1.0] * len(names), names)
 
 
 def pixel_digest(image: np.ndarray) -> str:
