@@ -77,9 +77,9 @@ def test_a_large_photo_has_borders_at_full_size():
 def test_the_default_method_suits_the_image(photo):
     bands = np.tile(photo, 2)
     assert np.array_equal(wavecut.segment(photo[..., 0]), wavecut.segment(photo[..., 0], "learned"))
-    assert np.array_equal(wavecut.segment(bands), wavecut.segment(bands, "color"))
+    assert np.array_equal(wavecut.segment(bands), wavecut.segment(bands, "ward"))
     for call, message in (
-        (partial(wavecut.segment, bands, "learned"), 'method="color"'),
+        (partial(wavecut.segment, bands, "learned"), 'method="ward"'),
         (partial(wavecut.superpixels, bands, edges=True), "give other images a map"),
         (partial(wavecut.superpixels, photo, edges=photo[..., 0] * 1.0), "from 0 to 1"),
         (partial(wavecut.superpixels, photo, edges=photo), "edges has shape"),

@@ -109,9 +109,13 @@ def test_seeds_stay_in_their_labels(method, case):
     assert np.array_equal(labels[tuple(seeds.T)], np.arange(1, count + 1))
 
 
-@pytest.mark.parametrize(
-    ("method", "shapes"), [(None, SHAPES + VOLUMES), ("color", SHAPES), ("sncut", SHAPES)]
+each_method = pytest.mark.parametrize(
+    ("method", "shapes"),
+    [(None, SHAPES + VOLUMES), ("ward", SHAPES), ("color", SHAPES + VOLUMES), ("sncut", SHAPES)],
 )
+
+
+@each_method
 @given(st.data())
 def test_cuts_nest_and_have_their_count(method, shapes, data):
     image, mask, _, rng = data.draw(cases(shapes))
@@ -126,15 +130,26 @@ def test_cuts_nest_and_have_their_count(method, shapes, data):
         finer = coarser
 
 
-@pytest.mark.parametrize(
-    ("method", "shapes"), [(None, SHAPES + VOLUMES), ("color", SHAPES), ("sncut", SHAPES)]
-)
+@each_method
 @given(st.data())
 def test_segment_gives_any_possible_count(method, shapes, data):
     image, mask, count, _ = data.draw(cases([shape for shape in shapes if np.prod(shape) < 1000]))
     assert_partition(
         wavecut.segment(image, method, n_regions=count, **options(image, mask)), count, mask
     )
+
+
+@each_method
+@given(st.data())
+def test_only_a_whole_island_is_under_the_least_size(method, shapes, data):
+    image, mask, _, rng = data.draw(cases(shapes))
+    tree = wavecut.hierarchy(image, method, **options(image, mask))
+    least, whole = int(rng.integers(2, 200)), tree.cut(threshold=1)
+    labels = tree.cut(threshold=rng.random() ** 3, min_size=least)
+    assert_partition(labels, mask=mask)
+    sizes, island_sizes = (np.bincount(each.ravel())[each] for each in (labels, whole))
+    assert ((sizes >= least) | (sizes == island_sizes)).all()
+    assert np.array_equal(tree.cut(labels.max(), min_size=least), labels)
 
 
 @given(cases())

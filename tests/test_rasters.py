@@ -331,7 +331,7 @@ def test_a_geotiffs_regions_are_placed_on_its_map(tmp_path, scene, photo, turn, 
         file.update_tags(AREA_OR_POINT=kind)
     Image.fromarray(photo).save(tmp_path / "a.png")
     command("segment", path, tmp_path / "a.png", "--regions", 5, "-o", out := tmp_path / "out")
-    expected = wavecut.segment(wavecut.read_image(path), "color", n_regions=5)
+    expected = wavecut.segment(wavecut.read_image(path), "ward", n_regions=5)
     assert np.array_equal(wavecut.read_labels(out / "labels/scene.tif"), expected)
     rows = list(csv.DictReader((out / "regions.csv").read_text().splitlines()))
     assert [row["map_x"] for row in rows[:5]] == [""] * 5

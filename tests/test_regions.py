@@ -90,12 +90,12 @@ def test_the_default_cut_finds_plain_patches(shape, bands):
     )
 
 
-@pytest.mark.parametrize("method", ["learned", "color", "sncut"])
+@pytest.mark.parametrize("method", ["learned", "ward", "color", "sncut"])
 def test_a_flat_image_is_one_region(method):
     assert wavecut.segment(np.zeros((100, 120, 3)), method).max() == 1
 
 
-@pytest.mark.parametrize("method", ["learned", "color", "sncut"])
+@pytest.mark.parametrize("method", ["learned", "ward", "color", "sncut"])
 def test_saliency_holds_every_cut(method, photo):
     tree = wavecut.hierarchy(photo, method)
     saliency = tree.saliency()
@@ -103,7 +103,7 @@ def test_saliency_holds_every_cut(method, photo):
         assert np.array_equal(saliency > threshold, find_boundaries(tree.cut(threshold=threshold)))
 
 
-@pytest.mark.parametrize("method", ["learned", "color", "sncut"])
+@pytest.mark.parametrize("method", ["learned", "ward", "color", "sncut"])
 def test_own_labels_may_have_gaps_pieces_and_thousands_of_regions(method, photo):
     many = wavecut.superpixels(photo, 4000)
     tree = wavecut.hierarchy(photo, method, labels=many * 3)

@@ -31,7 +31,7 @@ from wavecut.io.matlab import holds_ucm
 Kind = Literal["superpixels", "regions"]
 Output = TypeVar("Output")
 _FELZENSZWALB_SCALES = (50, 100, 200, 300, 500, 750, 1000, 1500, 2500)
-_HIERARCHIES = ("learned", "deep", "color", "sncut")
+_HIERARCHIES = ("learned", "deep", "ward", "color", "sncut")
 _EXAMPLES = 3
 _EXAMPLE_SIZE = 700
 

@@ -1,6 +1,7 @@
 """Scanning labels for their borders: as a list of pixel sides, or as a map of contours."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from wavecut.core.jit import at, formula, kernel, read_only
 
 #: Dilating this many pixels at a time keeps them in the fastest cache.
 _BLOCK = 8192
+#: Areas are tallied as whole numbers, of which the largest side has this many.
+_AREA_STEPS = 32
 #: From a pixel of a volume to the next one along each axis.
 ACROSS, DOWN, BEHIND = STEPS = (0, 0, 1), (0, 1, 0), (1, 0, 0)
 
@@ -53,6 +56,22 @@ def _list_sides(labels: np.ndarray, differs: np.ndarray, out: Sides) -> int:
             for side in range(start, found):
                 out.second[at(side)] = out.first[at(side)] + offset
     return found
+
+
+def border_areas(labels: np.ndarray, spacing: tuple[float, ...]) -> tuple[Tally, float]:
+    """The borders between non-zero labels, with each side by its true area; and the unit of those.
+
+    The unit is given in sides of a square or cube as large as a pixel.
+    """
+    areas = math.prod(spacing) ** (1 / len(spacing)) / np.array(spacing)
+    unit = areas.max() / _AREA_STEPS
+    first, second = border_sides(labels)
+    strides = np.cumprod([1, *labels.shape[:0:-1]])
+    axes = labels.ndim - strides.searchsorted(second - first, "right")
+    one, other = labels.take(first), labels.take(second)
+    amounts = np.rint(areas / unit).clip(1).astype(np.int32).take(axes)
+    entries = np.column_stack([np.minimum(one, other), np.maximum(one, other), amounts])
+    return tally(entries[entries[:, 0] > 0]), unit
 
 
 def border_strengths(labels: np.ndarray, strength: np.ndarray) -> tuple[Tally, np.ndarray]:

@@ -30,7 +30,7 @@ class Learned:
         raster, model = request.raster, shipped_model(self.name)
         if not applies_to(raster):
             raise ValueError(
-                f'method="{self.name}" is for colour and grey photos: give other images method="color"'
+                f'method="{self.name}" is for colour and grey photos: give other images method="ward"'
             )
         edges = learned_edges(raster, request.threads)
         superpixels, level = request.superpixels(edges), edges.level

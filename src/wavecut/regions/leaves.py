@@ -12,10 +12,12 @@ from wavecut.features.edges import Edges
 from wavecut.regions.tree import DEFAULT_THRESHOLD, Hierarchy, MergeTree
 from wavecut.superpixel.merging import Regions, merge, traits_of
 from wavecut.superpixel.multiscale import multiscale_superpixels
-from wavecut.superpixel.seeds import as_count
+from wavecut.superpixel.seeds import DEFAULT_COUNT, as_count
 
 #: The methods' costs grow with the square of the nodes.
 MOST_NODES = 1500
+#: A region that is asked for by its count or size is made of this many superpixels, or more.
+CHOICE = 5
 
 
 class Request(NamedTuple):
@@ -25,16 +27,26 @@ class Request(NamedTuple):
     threads: int = 1
     n_segments: int | None = None
     labels: Runs | None = None  #: the caller's own superpixels
-    n_regions: int = 1  #: the default number of superpixels is at least this
+    n_regions: int = 1  #: the most that a cut is to have
     gpu: int | None = None
+    grey: bool = False  #: whether the raster's three bands are copies of one
 
-    def superpixels(self, edges: Edges | None = None) -> Runs:
+    def count(self, default: int = DEFAULT_COUNT) -> int:
+        """The caller's number of superpixels, or else the method's, raised to suit `n_regions`."""
+        count = as_count(self.n_segments, self.raster, default)
+        return count if self.n_segments else enough_for(self.n_regions, count, self.raster.area)
+
+    def superpixels(self, edges: Edges | None = None, default: int = DEFAULT_COUNT) -> Runs:
         """The caller's own, or else the default method's."""
         if self.labels:
             return self.labels
-        count = as_count(self.n_segments, self.raster)
-        count = count if self.n_segments else max(count, self.n_regions)
+        count = self.count(default)
         return runs_of(multiscale_superpixels(self.raster, count, self.threads, edges=edges), count)
+
+
+def enough_for(n_regions: int, count: int, area: int) -> int:
+    """`count` superpixels, or more if merging them into `n_regions` would leave little choice."""
+    return max(count, min(CHOICE * n_regions, area)) if n_regions > 1 else count
 
 
 class Coarsening(NamedTuple):

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from wavecut.core.arrays import Device, ImageLike, gpu_for
 from wavecut.core.axes import ChannelAxis
 from wavecut.core.checks import one_of
+from wavecut.core.description import description_of
 from wavecut.core.image import Raster, as_raster, as_values
 from wavecut.core.labels import as_labels
 from wavecut.core.runs import Runs
@@ -17,13 +18,15 @@ from wavecut.regions.color import color_hierarchy
 from wavecut.regions.learned import Learned
 from wavecut.regions.leaves import Request
 from wavecut.regions.sncut import SNcut
-from wavecut.regions.tree import Hierarchy, check_cut
+from wavecut.regions.tree import Hierarchy, as_cut
+from wavecut.regions.ward import ward_hierarchy
 from wavecut.superpixel.seeds import as_count
 
 #: A method that has settings is an object which holds them. A new method needs only a line here.
 METHODS: dict[str, Callable[[Request], Hierarchy]] = {
     "learned": Learned("learned"),
     "deep": Learned("deep"),
+    "ward": ward_hierarchy,
     "color": color_hierarchy,
     "sncut": SNcut(),
 }
@@ -33,6 +36,8 @@ def hierarchy(
     image: ImageLike,
     method: str | SNcut | None = None,
     *,
+    n_regions: int | None = None,
+    size: float | None = None,
     labels: ArrayLike | None = None,
     n_segments: int | None = None,
     mask: ArrayLike | None = None,
@@ -53,12 +58,19 @@ def hierarchy(
         "learned", the default for colour and grey photos: a small shipped network finds edges,
         and another decides which regions merge.
         "deep": the same with DINOv2's features; slower and better.
-        "color", the default for other images: normalized cuts on colour and texture, untrained.
+        "ward", the default for maps, many bands and volumes: small superpixels merge by the growth
+        of their variance. It is untrained, and its threshold does not depend on the image's extent.
+        "color": normalized cuts on colour and texture, untrained.
         "sncut": the SNcut paper's method; an `SNcut` sets its parameters.
+    n_regions : int, optional
+        The most regions that you will cut it into, so that it starts from enough superpixels.
+    size : float, optional
+        Or the least mean size that you will cut it at.
     labels : array-like, optional
         Your own superpixels. Each connected piece is one leaf, and label 0 is left out.
     n_segments : int, optional
-        How many superpixels to make, if `labels` is not given: by default 400, or 200 for SNcut.
+        How many superpixels to make, if `labels` is not given: by default as many as suit the
+        method and the image, and at least five for each region that is asked for.
     mask, channel_axis, color, value_range, spacing
         As for `superpixels`.
     device : "cpu", "cuda" or "cuda:N", optional
@@ -76,6 +88,7 @@ def hierarchy(
     .. [1] Shi and Malik, "Normalized cuts and image segmentation", IEEE TPAMI 22(8), 2000.
     .. [2] Nunez-Iglesias, Kennedy, Parag, Shi and Chklovskii, "Machine learning of hierarchical
        clustering to segment 2D and 3D images", PLoS ONE 8(8), 2013.
+    .. [3] Ward, "Hierarchical grouping to optimize an objective function", JASA 58(301), 1963.
 
     Examples
     --------
@@ -84,8 +97,20 @@ def hierarchy(
     >>> int(tree.cut(n_regions=8).max())
     8
     """
-    raster = as_raster(as_values(image, channel_axis, mask), color, value_range, spacing)
-    return _build(raster, method, labels, n_segments, 1, _gpu(device, image, method), threads)
+    cut = as_cut(n_regions, None, size, None)
+    if labels is not None and n_segments is not None:
+        raise ValueError("give labels or n_segments, not both")
+    values = as_values(image, channel_axis, mask)
+    raster, grey = as_raster(values, color, value_range, spacing), values.values.shape[-1] == 1
+    if n_regions is not None:
+        as_count(n_regions, raster, name="n_regions")
+    own = None if labels is None else _own_superpixels(labels, raster)
+    if method is None:
+        is_photo = applies_to(raster) and not description_of(image).georeference
+        method = "learned" if is_photo else "ward"
+    build = method if isinstance(method, SNcut) else METHODS[one_of("method", method, (*METHODS,))]
+    wanted, gpu = cut.regions_in(raster.area) or 1, _gpu(device, image, method)
+    return build(Request(raster, thread_count(threads), n_segments, own, wanted, gpu, grey))
 
 
 def segment(
@@ -94,6 +119,8 @@ def segment(
     *,
     n_regions: int | None = None,
     threshold: float | None = None,
+    size: float | None = None,
+    min_size: int | None = None,
     labels: ArrayLike | None = None,
     n_segments: int | None = None,
     mask: ArrayLike | None = None,
@@ -114,6 +141,10 @@ def segment(
         Exactly this many regions.
     threshold : float, optional
         Or a scale, from 0 (the superpixels) to 1 (one region). The default is 0.5.
+    size : float, optional
+        Or the mean number of pixels in a region.
+    min_size : int, optional
+        A region with fewer pixels joins a neighbour, unless it is a whole island of the mask.
     labels, n_segments, mask, channel_axis, color, value_range, spacing, device, threads
         As for `hierarchy`.
 
@@ -131,11 +162,23 @@ def segment(
     >>> np.bincount(labels.ravel()).tolist()
     [0, 4200, 600]
     """
-    check_cut(n_regions, threshold)
-    raster = as_raster(as_values(image, channel_axis, mask), color, value_range, spacing)
-    fewest = 1 if n_regions is None else as_count(n_regions, raster, name="n_regions")
-    tree = _build(raster, method, labels, n_segments, fewest, _gpu(device, image, method), threads)
-    return tree.cut(n_regions, threshold=threshold)
+    as_cut(n_regions, threshold, size, min_size)
+    tree = hierarchy(
+        image,
+        method,
+        n_regions=n_regions,
+        size=size,
+        labels=labels,
+        n_segments=n_segments,
+        mask=mask,
+        channel_axis=channel_axis,
+        color=color,
+        value_range=value_range,
+        spacing=spacing,
+        device=device,
+        threads=threads,
+    )
+    return tree.cut(n_regions, threshold=threshold, size=size, min_size=min_size)
 
 
 def _gpu(device: Device, image: ImageLike, method: str | SNcut | None) -> int | None:
@@ -143,25 +186,6 @@ def _gpu(device: Device, image: ImageLike, method: str | SNcut | None) -> int | 
     if gpu is not None and device is not None and method != "deep":
         raise ValueError('only method="deep" uses a GPU: leave the device out')
     return gpu
-
-
-def _build(
-    raster: Raster,
-    method: str | SNcut | None,
-    labels: ArrayLike | None,
-    n_segments: int | None,
-    fewest: int,
-    gpu: int | None,
-    threads: int | None,
-) -> Hierarchy:
-    """`fewest` is the least that the default number of superpixels may be."""
-    if labels is not None and n_segments is not None:
-        raise ValueError("give labels or n_segments, not both")
-    own = None if labels is None else _own_superpixels(labels, raster)
-    if method is None:
-        method = "learned" if applies_to(raster) else "color"
-    build = method if isinstance(method, SNcut) else METHODS[one_of("method", method, (*METHODS,))]
-    return build(Request(raster, thread_count(threads), n_segments, own, fewest, gpu))
 
 
 def _own_superpixels(labels: ArrayLike, raster: Raster) -> Runs:

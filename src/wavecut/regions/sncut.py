@@ -16,7 +16,6 @@ from wavecut.regions.leaves import Request
 from wavecut.regions.ncut import Scale, cut_hierarchy
 from wavecut.regions.tree import Hierarchy
 from wavecut.superpixel.connectivity import absorb_strays
-from wavecut.superpixel.seeds import as_count
 from wavecut.superpixel.slic_superpixels import slic_superpixels
 
 #: The default number of superpixels.
@@ -88,10 +87,8 @@ class SNcut:
 
     def __call__(self, request: Request) -> Hierarchy:
         if len(request.raster.shape) != 2:
-            raise ValueError('SNcut is for images: give a volume method="color"')
-        count = as_count(request.n_segments, request.raster, SUPERPIXELS)
-        if not request.n_segments:  # SLIC's count is not exact, so it needs some room.
-            count = min(max(count, 2 * request.n_regions), request.raster.area)
+            raise ValueError('SNcut is for images: give a volume method="ward"')
+        count = request.count(SUPERPIXELS)
         raster = blurred(request.raster, self, request.threads)
         superpixels = request.labels or denoised_superpixels(raster, count, self, request.threads)
         return sncut_hierarchy(raster, superpixels, self)

@@ -1,20 +1,50 @@
 """Nested regions: the order in which leaves merge, and that tree over an image's superpixels."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wavecut.core.borders import STEPS, flag_sides
 from wavecut.core.checks import real_number, whole_number
-from wavecut.core.formulas import list_flagged, new_flags
-from wavecut.core.jit import at, formula, kernel, read_only
+from wavecut.core.jit import read_only
 from wavecut.core.runs import Runs
 from wavecut.core.union_find import joined
+from wavecut.regions.ancestors import border_levels, links_of, strongest_edges
 
-#: Every method spreads its levels so that this one suits most photos.
+#: Every method spreads its levels so that this one suits most images.
 DEFAULT_THRESHOLD = 0.5
+
+
+class Cut(NamedTuple):
+    """The checked arguments of a cut. The threshold counts only if there is no count or size."""
+
+    n_regions: int | None = None
+    threshold: float = DEFAULT_THRESHOLD
+    size: float | None = None
+    min_size: int = 1
+
+    def regions_in(self, area: int) -> int | None:
+        """How many regions it asks for in `area` pixels; None if it goes by its threshold."""
+        return self.n_regions if self.size is None else max(round(area / self.size), 1)
+
+
+def as_cut(
+    n_regions: int | None, threshold: float | None, size: float | None, min_size: int | None
+) -> Cut:
+    scales = {"n_regions": n_regions, "threshold": threshold, "size": size}
+    if len(given := [name for name, value in scales.items() if value is not None]) > 1:
+        raise ValueError(f"give {given[0]} or {given[1]}, not both")
+    cut = Cut(
+        None if n_regions is None else whole_number("n_regions", n_regions, 1),
+        DEFAULT_THRESHOLD if threshold is None else real_number("threshold", threshold, 0, 1),
+        None if size is None else real_number("size", size, 1, math.inf),
+        1 if min_size is None else whole_number("min_size", min_size, 0),
+    )
+    if cut.size is not None and cut.min_size > cut.size:
+        raise ValueError(f"min_size must be at most size, the mean: {min_size} is above {size}")
+    return cut
 
 
 class MergeTree(NamedTuple):
@@ -24,25 +54,40 @@ class MergeTree(NamedTuple):
     merges: np.ndarray  #: a leaf from each of the two regions
     levels: np.ndarray
 
-    def assignment(self, n_regions: int | None, threshold: float | None) -> NDArray[np.int32]:
-        """The region of each leaf in a cut; 0 stays 0."""
-        threshold = check_cut(n_regions, threshold)
-        if n_regions is None:
-            made = int(np.searchsorted(self.levels, threshold, side="right"))
-        else:
-            islands = self.leaves - len(self.merges)
-            why = " (the hierarchy's islands and superpixels)"
-            made = self.leaves - whole_number("n_regions", n_regions, islands, self.leaves, why)
-        return joined(self.leaves + 1, self.merges[:made])
+    def without_small(
+        self, min_size: int, sizes: np.ndarray, pairs: np.ndarray, weights: np.ndarray
+    ) -> "MergeTree":
+        """The tree in which each merge of a region under `min_size` comes first, at level 0.
 
+        Each merge is made across the strongest of the `pairs` between its two regions, so that
+        regions are connected in whatever order the merges come.
+        """
+        if min_size <= sizes[1:].min():
+            return self
+        links = links_of(self.merges, sizes)
+        large = links.lesser >= min_size
+        order = np.argsort(large, kind="stable")
+        merges = strongest_edges(links, pairs, weights)
+        return MergeTree(self.leaves, merges[order], (self.levels * large)[order])
 
-def check_cut(n_regions: int | None, threshold: float | None) -> float:
-    """Check the arguments of a cut, and return its threshold."""
-    if n_regions is not None:
-        if threshold is not None:
-            raise ValueError("give n_regions or threshold, not both")
-        whole_number("n_regions", n_regions, 1)
-    return DEFAULT_THRESHOLD if threshold is None else real_number("threshold", threshold, 0, 1)
+    def merges_in(self, cut: Cut, area: int) -> int:
+        """How many of the merges a cut makes, in a tree `without_small` regions."""
+        if (count := cut.regions_in(area)) is None:
+            return int(self.levels.searchsorted(cut.threshold, side="right"))
+        islands = self.leaves - len(self.merges)
+        most = self.leaves - int(self.levels.searchsorted(0, side="right")) * (cut.min_size > 1)
+        if cut.size is None:
+            finest = "superpixels" if most == self.leaves else "regions of min_size"
+            why = f" (the hierarchy's islands and {finest})"
+            return self.leaves - whole_number("n_regions", count, islands, most, why)
+        if count > self.leaves:
+            least = f"{area / self.leaves:g} (the mean of the hierarchy's superpixels)"
+            raise ValueError(f"size must be at least {least}, not {cut.size:g}")
+        return self.leaves - min(max(count, islands), most)
+
+    def assignment(self, cut: Cut, area: int) -> NDArray[np.int32]:
+        """The region of each leaf in a cut of `area` pixels; 0 stays 0."""
+        return joined(self.leaves + 1, self.merges[: self.merges_in(cut, area)])
 
 
 class Hierarchy:
@@ -85,88 +130,43 @@ class Hierarchy:
         """The superpixels: int32, `1..K`, and 0 where masked."""
         return self._superpixels.paint()
 
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        return self._superpixels.sizes()
+
     def cut(
-        self, n_regions: int | None = None, *, threshold: float | None = None
+        self,
+        n_regions: int | None = None,
+        *,
+        threshold: float | None = None,
+        size: float | None = None,
+        min_size: int | None = None,
     ) -> NDArray[np.int32]:
-        """Label exactly `n_regions` connected regions, or those at a `threshold` in 0..1.
+        """Label exactly `n_regions` connected regions, or those of a mean `size` or a `threshold`.
 
         Threshold 0 gives the superpixels, 1 a region for each island, and the default is 0.5.
+        A region of under `min_size` pixels joins a neighbour, unless it is a whole island.
         """
-        return self._superpixels.relabelled(self._tree.assignment(n_regions, threshold)).paint()
+        numbers = self.assignment(n_regions, threshold=threshold, size=size, min_size=min_size)
+        return self._superpixels.relabelled(numbers).paint()
 
     def assignment(
-        self, n_regions: int | None = None, *, threshold: float | None = None
+        self,
+        n_regions: int | None = None,
+        *,
+        threshold: float | None = None,
+        size: float | None = None,
+        min_size: int | None = None,
     ) -> NDArray[np.int32]:
         """The region of each superpixel label: `cut(...)` is `assignment(...)[labels]`."""
-        return self._tree.assignment(n_regions, threshold)
+        cut = as_cut(n_regions, threshold, size, min_size)
+        tree = self._tree.without_small(cut.min_size, self._sizes, self.edges, self.weights)
+        return tree.assignment(cut, int(self._sizes[1:].sum()))
 
     def saliency(self) -> NDArray[np.float64]:
         """A map of the level at which each border goes, marked on both of its sides; 0 elsewhere.
 
         `saliency() > t` are the pixels that touch another region in `cut(threshold=t)`.
         """
-        parents = np.arange(self._tree.leaves + 1)
-        links = _Links(parents, np.full_like(parents, len(self.merges)))
-        _link(self.merges, np.ones_like(parents), links)
-        labels = self._superpixels.paint()
-        saliency = np.zeros(labels.shape)
-        scratch = new_flags(labels.shape[-1]), np.empty(labels.shape[-1], np.uint32)
-        _mark(
-            labels.reshape(-1, *labels.shape[-2:]), links, self.levels, *scratch, saliency.ravel()
-        )
-        return saliency
-
-
-class _Links(NamedTuple):
-    """A union-find without path compression, in which each link keeps the number of its merge."""
-
-    parents: np.ndarray
-    times: np.ndarray
-
-
-@kernel
-def _link(merges: np.ndarray, sizes: np.ndarray, links: _Links) -> None:
-    """Union by size keeps the paths short."""
-    parents, times = links
-    for time in range(len(merges)):
-        one, other = merges[time]
-        while parents[one] != one or parents[other] != other:
-            one, other = parents[one], parents[other]
-        if sizes[one] < sizes[other]:
-            one, other = other, one
-        parents[other], times[other] = one, time
-        sizes[one] += sizes[other]
-
-
-@formula
-def _common_ancestor(links: _Links, one: int, other: int) -> int:
-    """The merge that joins two leaves: climb the older link, until the two paths meet."""
-    time = 0
-    while one != other:
-        if links.times[one] > links.times[other]:
-            one, other = other, one
-        one, time = links.parents[one], links.times[one]
-    return time
-
-
-@kernel
-def _mark(
-    volume: np.ndarray,
-    links: _Links,
-    levels: np.ndarray,
-    differs: np.ndarray,
-    pixels: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    labels, (depth, height, width) = volume.reshape(volume.size), volume.shape
-    previous, level = (labels[0], labels[0]), 0.0
-    for z, y in np.ndindex(depth, height):
-        for axis in range(2 + (z + 1 < depth)):
-            offset = flag_sides(volume, z, y, STEPS[axis], differs)
-            for first in pixels[: list_flagged(differs, (z * height + y) * width, pixels, 0)]:
-                second = at(first + offset)
-                one, other = pair = labels[first], labels[second]
-                if one and other:
-                    if pair != previous:
-                        previous, level = pair, levels[_common_ancestor(links, one, other)]
-                    out[first], out[second] = max(out[first], level), max(out[second], level)
+        links = links_of(self.merges, self._sizes)
+        return border_levels(self._superpixels.paint(), links, self.levels)

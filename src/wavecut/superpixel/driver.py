@@ -49,12 +49,14 @@ class Schedule:
     count: int
     seeds: np.ndarray | None = None
     weight: float = 1
+    #: Whether to march from `count` seeds and not merge, which would favour the busy parts.
+    even: bool = False
 
     @property
     def fewest_pixels(self) -> float:
         """How many the level that is marched on must have."""
         enough = min(FEWEST_PIXELS, max(FEWEST_SHARE * self.area, FEWEST_OF_SMALL))
-        return max(enough, self.count * NARROWEST ** len(self.shape))
+        return max(enough, self.count * NARROWEST ** (2 if self.even else len(self.shape)))
 
     @property
     def color_weight(self) -> float:

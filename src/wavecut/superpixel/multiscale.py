@@ -93,13 +93,14 @@ def multiscale_superpixels(
     texture: Texture | None = None,
     edges: Edges | None = None,
     metric: Metric | None = None,
+    even: bool = False,
 ) -> np.ndarray:
     """Exactly `count` connected superpixels, one for each of `seeds` if those are given.
 
     `weight` scales colour and texture against shape. Every island must have a seed, or room in
     the count. The parts of a tiled image share a `metric`, which is otherwise fitted here.
     """
-    schedule = Schedule(raster.shape, raster.area, count, seeds, weight)
+    schedule = Schedule(raster.shape, raster.area, count, seeds, weight, even)
     if texture is not None:
         raster = with_texture(raster, texture)
     every = pyramid(raster, schedule.fewest_pixels, threads)
@@ -187,6 +188,7 @@ def starts_for(
     """Where pieces of at most about `size` pixels start, on the framed grid."""
     area = math.prod(grid.shape) if mask is None else int(np.count_nonzero(mask))
     wanted = min(int(max(PIECES_PER_SUPERPIXEL * schedule.thinned_count, area / size)), area)
+    wanted = schedule.count if schedule.even else wanted
     if mask is None:
         return _regular_starts(grid, spacing, wanted)
     return grid.locate(spread_seeds(grid.shape, mask, spacing, wanted))

@@ -22,9 +22,9 @@ from wavecut.app.batch.large import open_large
 from wavecut.app.batch.outputs import Segmented
 from wavecut.app.batch.pairing import Pairs, Source
 from wavecut.app.batch.photos import Photo, keep_names
-from wavecut.app.batch.settings import Segment, Settings
+from wavecut.app.batch.settings import Settings
 from wavecut.core.checks import needs
-from wavecut.core.description import Description, description_of
+from wavecut.core.description import Description
 from wavecut.core.threads import parallel_map, thread_count
 
 if TYPE_CHECKING:
@@ -229,8 +229,6 @@ def _segment(
             keywords[keyword] = wavecut.read_image(source.path, channel_axis=-1)
         else:
             keywords[keyword] = source.read(_shape_of(image))
-    if isinstance(settings, Segment) and description_of(image).georeference:
-        keywords.setdefault("method", "color")  # The networks know photos, not maps.
     return Segmented(image, settings.apply(image, keywords, threads), settings)
 
 

@@ -124,6 +124,8 @@ class Segment(Settings):
     method: str | None = None
     n_regions: int | None = None
     threshold: float | None = None
+    size: float | None = None
+    min_size: int | None = None
     n_segments: int | None = None
     labels: Files | None = None
     sncut: dict[str, float] | None = None
@@ -135,9 +137,9 @@ class Segment(Settings):
             keywords["method"] = wavecut.SNcut(**keywords.pop("sncut"))
         if not keywords.pop("graph", False):
             return Result(wavecut.segment(image, **keywords, threads=threads))
-        cut = {name: keywords.pop(name, None) for name in ("n_regions", "threshold")}
+        cut = {name: keywords.pop(name, None) for name in ("threshold", "min_size")}
         tree = wavecut.hierarchy(image, **keywords, threads=threads)
-        return Result(tree.cut(**cut), hierarchy=tree)
+        return Result(tree.cut(self.n_regions, size=self.size, **cut), hierarchy=tree)
 
 
 @dataclass(frozen=True, kw_only=True)

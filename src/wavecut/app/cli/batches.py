@@ -285,14 +285,21 @@ def segment(
     *,
     batch: Batch,
     method: Annotated[
-        Literal["learned", "deep", "color", "sncut"] | None,
-        Option(help="[default: learned for photos; color for GeoTIFFs and the rest]"),
+        Literal["learned", "deep", "ward", "color", "sncut"] | None,
+        Option(help="[default: learned for photos; ward for maps, many bands and volumes]"),
     ] = None,
     regions: Annotated[int | None, Option(min=1, help="Exactly this many regions.")] = None,
     threshold: Annotated[
         float | None, Option(min=0, max=1, help="Or a scale, from fine to coarse.  [default: 0.5]")
     ] = None,
-    n_segments: Count = None,
+    size: Annotated[float | None, Option(min=1, help="Or their mean number of pixels.")] = None,
+    min_size: Annotated[
+        int | None, Option(min=0, help="A region with fewer pixels joins a neighbour.")
+    ] = None,
+    n_segments: Annotated[
+        int | None,
+        Option("--segments", "-n", min=1, help="How many superpixels.  [default: as suits]"),
+    ] = None,
     labels: Annotated[
         Path | None,
         Option(exists=True, help="A folder of your own superpixels, named like the photos."),
@@ -306,11 +313,17 @@ def segment(
 ) -> None:
     """Divide photos into regions."""
     _not_both(regions=regions, threshold=threshold)
+    _not_both(regions=regions, size=size)
+    _not_both(threshold=threshold, size=size)
+    if size and min_size and min_size > size:
+        raise typer.BadParameter("--min-size must be at most --size, the mean")
     _not_both(labels=labels, segments=n_segments)
     settings = Segment(
         method=method,
         n_regions=regions,
         threshold=threshold,
+        size=size,
+        min_size=min_size,
         graph=graph,
         n_segments=n_segments,
         labels=_files(labels),

@@ -1,0 +1,162 @@
+"""Merging touching regions by the growth of their variance, over the root of their shared border.
+
+Pairs merge cheapest first. Each time that the cost has doubled, the borders between the regions so
+far are added up. The steps lie at fixed costs, so what happens in one place never depends on the
+rest of the image, and the time is about linear however many neighbours a region has.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecut.core.contingency import Tally, tally
+from wavecut.core.formulas import follow, root, squared_distance
+from wavecut.core.jit import Real, Whole, at, formula, kernel
+from wavecut.core.union_find import find_root
+from wavecut.superpixel.queue import Queue, bucket_of, new_queue, pop, push
+
+#: Costs are compared to this many binary places, within these powers of two.
+_PRECISION = 4
+_OCTAVES = range(-16, 64)
+#: Few borders change below this power of two, so they are first added up there.
+_FIRST_OCTAVE = 6
+#: Added to each squared distance, so that in a flat area the smallest regions merge first.
+_TIE_BREAK = np.float32(1e-4)
+#: The cost at which each bucket of the queue ends.
+_ENDS = np.ldexp(
+    1 + np.arange(1, 2**_PRECISION + 1) / 2**_PRECISION, np.array(_OCTAVES)[:, None]
+).ravel()
+
+
+class Graph(NamedTuple):
+    """Regions and their borders. Row 0 is no region."""
+
+    means: np.ndarray  #: float32 features, three or more
+    sizes: np.ndarray  #: int64
+    borders: Tally  #: the lower region first
+    unit: float = 1  #: of the borders' lengths, in pixel sides
+
+    def masses(self) -> np.ndarray:
+        """The sizes as the kernels take them. A cost is in proportion, so they carry the unit."""
+        return (self.sizes / math.sqrt(self.unit)).astype(np.float32)
+
+
+class History(NamedTuple):
+    merges: np.ndarray  #: a leaf from each of the two regions
+    costs: np.ndarray  #: ascending
+
+
+class _State(NamedTuple):
+    """A region's values are in the row of its root."""
+
+    means: np.ndarray
+    sizes: np.ndarray
+    waiting: np.ndarray
+    parents: np.ndarray
+    merges: np.ndarray
+    buckets: np.ndarray
+
+
+def merge_by_variance(
+    graph: Graph, limit: float = math.inf, waiting: np.ndarray | None = None
+) -> History:
+    """Make the merges that cost up to `limit`.
+
+    Regions that are `waiting` go on beyond the graph, and do not merge. Nor does a region from the
+    moment that it would merge with one of those, so the others merge as in the whole image.
+    """
+    count, (pairs, lengths) = len(graph.sizes), graph.borders
+    state = _State(
+        graph.means.copy(),
+        graph.masses(),
+        np.zeros(count, bool) if waiting is None else waiting.copy(),
+        np.arange(count, dtype=np.int32),
+        np.empty((count, 2), np.int32),
+        np.empty(count, np.int32),
+    )
+    queue, last = new_queue(len(pairs), _PRECISION, _OCTAVES), _ENDS.searchsorted(limit, "right")
+    made, start, stop = 0, 0, (_FIRST_OCTAVE - _OCTAVES.start) << _PRECISION
+    while len(pairs) and start < last:
+        before, made = made, _merge(state, pairs, lengths, queue, start, min(stop, last), made)
+        if made > before:
+            entries = np.empty((len(pairs), 3), np.int32)
+            pairs, lengths = tally(entries[: _list_borders(state, pairs, lengths, entries)])
+        start, stop = stop, stop + 2**_PRECISION
+    return History(state.merges[:made], _ENDS[state.buckets[:made]])
+
+
+def costs_of(graph: Graph) -> np.ndarray:
+    """Of merging each pair that touch."""
+    costs = np.empty(len(graph.borders.pairs), np.float32)
+    _price(graph.means, graph.masses(), *graph.borders, costs)
+    return costs
+
+
+@formula
+def _cost(means: np.ndarray, sizes: np.ndarray, one: Whole, other: Whole, length: Real) -> Real:
+    """The growth of the sum of squared deviations, over the root of the border's length."""
+    apart = squared_distance(means[one], means[other]) + _TIE_BREAK
+    return (
+        apart * sizes[one] * sizes[other] / ((sizes[one] + sizes[other]) * root(np.float32(length)))
+    )
+
+
+@kernel
+def _price(
+    means: np.ndarray, sizes: np.ndarray, pairs: np.ndarray, lengths: np.ndarray, out: np.ndarray
+) -> None:
+    for pair in range(len(pairs)):
+        out[pair] = _cost(means, sizes, at(pairs[pair, 0]), at(pairs[pair, 1]), lengths[pair])
+
+
+@kernel
+def _merge(
+    state: _State,
+    pairs: np.ndarray,
+    lengths: np.ndarray,
+    queue: Queue,
+    start: int,
+    stop: int,
+    made: int,
+) -> int:
+    """Empty the buckets `start..stop`. A pair is priced again when its turn comes."""
+    means, sizes, waiting, parents, merges, buckets = state
+    for pair in range(len(pairs)):
+        cost = _cost(means, sizes, at(pairs[pair, 0]), at(pairs[pair, 1]), lengths[pair])
+        first = bucket_of(queue, cost, start)
+        if first < stop:
+            push(queue, first, pair + 1, pair)
+    for bucket in range(start, stop):
+        while queue.heads[bucket]:
+            turn = pop(queue, bucket)
+            one, other = find_root(parents, pairs[turn, 0]), find_root(parents, pairs[turn, 1])
+            if one == other:
+                continue
+            later = bucket_of(queue, _cost(means, sizes, one, other, lengths[turn]), bucket)
+            if later > bucket:
+                if later < stop:
+                    push(queue, later, turn + 1, turn)
+            elif waiting[one] | waiting[other]:
+                waiting[one] = waiting[other] = True
+            else:
+                kept, gone = min(one, other), max(one, other)
+                sizes[kept] += sizes[gone]
+                follow(means[kept], means[gone], sizes[gone] / sizes[kept])
+                parents[gone], merges[made, 0], merges[made, 1] = kept, kept, gone
+                buckets[made] = bucket
+                made += 1
+    return made
+
+
+@kernel
+def _list_borders(state: _State, pairs: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> int:
+    """The borders that remain, between the regions that now hold their leaves."""
+    found = 0
+    for pair in range(len(pairs)):
+        one = find_root(state.parents, pairs[pair, 0])
+        other = find_root(state.parents, pairs[pair, 1])
+        entry = out[at(found)]
+        entry[0], entry[1], entry[2] = min(one, other), max(one, other), lengths[pair]
+        found += one != other
+    return found
