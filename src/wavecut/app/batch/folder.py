@@ -9,6 +9,7 @@ import errno
 import hashlib
 import itertools
 import json
+import math
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -28,6 +29,7 @@ from wavecut.app.batch.outputs import (
     write_json,
 )
 from wavecut.app.batch.photos import MARKER, Photo, is_output, real_path
+from wavecut.app.batch.polygons import MOST_PIXELS_PER_EDIT, Polygons, write_polygons
 from wavecut.app.batch.settings import Keywords, Settings, from_manifest
 from wavecut.core.atomic import UNFINISHED, remove, replacing
 
@@ -35,7 +37,7 @@ FORMAT = 1
 
 
 class LockedError(OSError):
-    """Another program keeps a table from being replaced. All else has been written."""
+    """A table or the polygons could not be replaced. All else has been written."""
 
 
 class Item(TypedDict):
@@ -110,9 +112,18 @@ def own_labels(root: Path, entry: Entry) -> Path | None:
 class OutputFolder:
     """Write to it only within `claim_output` or `reopen_output`."""
 
-    def __init__(self, root: Path, settings: Settings, version: str, coco: bool = False) -> None:
+    def __init__(
+        self,
+        root: Path,
+        settings: Settings,
+        version: str,
+        coco: bool = False,
+        polygons: Polygons | None = None,
+    ) -> None:
         self.root, self.settings, self._version = root, settings, version
         self.coco = coco or (root / "coco.json").exists()
+        #: `write_summaries` leaves out a file of polygons whose photos have more pixels.
+        self.polygons, self.most_polygon_pixels = polygons, math.inf
 
     def record_path(self, name: str) -> Path:
         """A photo's record has its entry on the first line, and a block of its table on each other."""
@@ -261,7 +272,7 @@ class OutputFolder:
                 self.forget(entry)
 
     def write_summaries(self) -> None:
-        """Write the tables and then the manifest.
+        """Write the tables, the manifest, and then any polygons.
 
         If a table is locked, a run stays unfinished, so that `--overwrite` will not start afresh.
         """
@@ -276,6 +287,10 @@ class OutputFolder:
                 f"the results are saved, but {locked[0]} is out of date, since it is open in "
                 "another program or read-only: close it, and run the same command again"
             )
+        try:
+            write_polygons(self, entries, self.most_polygon_pixels)
+        except (ValueError, OSError, ImportError) as error:
+            raise LockedError(f"the results are saved, but not their polygons: {error}") from error
 
     def write_manifest(self, entries: Iterable[Entry], complete: bool) -> None:
         head = {
@@ -358,7 +373,10 @@ def reopen_output(root: Path) -> Iterator[OutputFolder]:
         raise ValueError(f"{root} is not an output folder of wavecut")
     with _locked(root):
         manifest = read_manifest(root, finished=True)
-        yield OutputFolder(root, from_manifest(manifest["settings"]), manifest["wavecut"])
+        folder = OutputFolder(root, from_manifest(manifest["settings"]), manifest["wavecut"])
+        folder.most_polygon_pixels = MOST_PIXELS_PER_EDIT
+        yield folder
+        write_polygons(folder, folder.entries())
 
 
 @contextlib.contextmanager

@@ -52,6 +52,13 @@ class Batch:
         Path | None, Option(exists=True, help="A folder of masks, named like the photos.")
     ] = None
     coco: Annotated[bool, Option("--coco", help="Write coco.json too.")] = False
+    polygons: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A .geojson, .gpkg or .shp; with {name} in it, one a photo."),
+    ] = None
+    simplify: Annotated[
+        float | None, Option(min=0, max=1e6, help="How many pixels a polygon's border may move.")
+    ] = None
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace all uncorrected results in OUT.")
     ] = False
@@ -64,16 +71,23 @@ class Batch:
 
     def run(self, settings: Settings) -> None:
         """Work through the photos, and exit with 1 if any failed."""
+        if self.simplify is not None and self.polygons is None:
+            raise typer.BadParameter("--simplify is for --polygons")
         with plain_errors():
             from wavecut.app.batch.folder import OutputFolder
             from wavecut.app.batch.photos import find_photos, stacked
+            from wavecut.app.batch.polygons import Polygons, check_polygons
             from wavecut.app.batch.run import Outcome, Status, connect, run_batch
 
             passed_over: list[Path] = []
             photos = find_photos(self.photos, pass_over=passed_over.append)
             photos = stacked(photos, self.photos) if settings.stack else photos
             settings = dataclasses.replace(settings, mask=_files(self.mask))
-            folder = OutputFolder(self.out.absolute(), settings, wavecut.__version__, self.coco)
+            root, polygons = self.out.absolute(), None
+            if self.polygons:
+                polygons = Polygons(self.polygons, self.simplify or 0, self.overwrite)
+                check_polygons(root, polygons)
+            folder = OutputFolder(root, settings, wavecut.__version__, self.coco, polygons)
             counts: Counter[Status] = Counter()
             cluster = (
                 contextlib.nullcontext() if self.scheduler is None else connect(self.scheduler)
