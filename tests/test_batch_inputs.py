@@ -53,7 +53,7 @@ def test_a_folder_gives_every_format_and_its_side_cars_are_not_counted():
     ) as file:
         file.write(SCENE[..., 0], 1)
     wavecut.write_labels("in/f.nii.gz", patches((20, 20, 20), 3))
-    assert run("in -n 4").startswith("6 done;")
+    assert "6 done;" in run("in -n 4")
     assert set(contents(Path("out/labels"))) == {
         "a.png",
         "b.png",
@@ -106,7 +106,7 @@ def test_bands_in_separate_files_are_stacked():
     for scene in ("may", "june"):
         for band, name in enumerate(("B8", "B8A", "B10")):
             geotiff(f"in/{scene}/s2_{name}.tif", np.full((40, 50), band + len(scene), np.uint16))
-    assert run("in --stack -n 1").startswith("2 done;")
+    assert "2 done;" in run("in --stack -n 1")
     assert column("image", str) == ["june", "may"]
     assert [column(f"mean_{band}")[0] for band in (1, 2, 3)] == [4, 5, 6]
     correct(Path("out"), "may", HALVES)
@@ -127,3 +127,27 @@ def test_a_correction_stays_with_its_own_series():
     correct(Path("out"), "a.ome.tif", HALVES)
     assert "no longer applies" in run("in -n 4 --series 0 --overwrite")
     assert "1 kept as corrected" in run("in -n 4 --series 1 --overwrite")
+
+
+def test_the_files_spacing_and_colour_reach_the_method():
+    channels = np.moveaxis(SCENE, -1, 0)
+    metadata = {"axes": "CYX", "unit": "um"}
+    tifffile.imwrite("in/a.tif", channels, imagej=True, resolution=(1, 4), metadata=metadata)
+    run("in -n 12")
+    expected = wavecut.superpixels(SCENE, 12, color=False, spacing=(0.25, 1))
+    assert np.array_equal(wavecut.read_labels("out/labels/a.tif"), expected)
+
+
+def test_each_band_may_have_its_own_value_range():
+    geotiff("in/a.tif", scene := SCENE * np.uint16([1, 10, 100]))
+    run("in -n 12 --bands --value-range 0 255,900,25500")
+    ranges = [[0, 255], [0, 900], [0, 25500]]
+    expected = wavecut.superpixels(scene, 12, color=False, value_range=ranges)
+    assert np.array_equal(wavecut.read_labels("out/labels/a.tif"), expected)
+    assert "as many lows as highs" in run("in --value-range 0,0 1,1,1", status=2)
+
+
+def test_a_mask_of_two_values_needs_a_zero():
+    Image.fromarray(SCENE).save("in/a.png")
+    wavecut.write_labels("masks/a.png", HALVES)
+    assert "masks nothing" in run("in --mask masks", status=1)

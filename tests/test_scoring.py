@@ -1,5 +1,7 @@
 import csv
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -90,7 +92,7 @@ def test_a_missing_lossy_or_wrong_sized_truth_is_named(data_set, tmp_path):
             ["0_masks.png", "0_cp_masks.png", "0_seg.npy", "0_flows.tif"],
             "0_masks.png",
         ),
-        (["scan.nii.gz"], ["scan_seg.tif"], "scan_seg.tif"),
+        (["scan.nii.gz"], ["scan_seg.nii.gz"], "scan_seg.nii.gz"),
         (["0.tif"], ["0_cp_masks.png", "0_seg.npy"], "0_cp_masks.png"),
         (
             ["ulm_0_1_leftImg8bit.png"],
@@ -235,3 +237,37 @@ def test_foods_are_scored_as_foods_and_against_a_review(tmp_path, monkeypatch, p
     found = {key: float(value) for key, value in map(str.split, lines)}
     assert first == "1 of 1 images"
     assert [found[key] for key in ("items", "f", "true_items", "food_iou")] == [2, 1, 0.5, 0.5]
+
+
+@pytest.mark.parametrize(("void", "options"), [(255, []), (9, ["--ignore", 8, "--ignore", 9])])
+def test_what_the_ground_truth_leaves_out_is_not_scored(data_set, tmp_path, void, options):
+    masks, perfect = data_set / "masks", shutil.copytree(data_set / "masks", tmp_path / "perfect")
+    for path in masks.iterdir():
+        ground_truth = np.uint8(wavecut.read_labels(path))
+        ground_truth[20:30] = void
+        Image.fromarray(ground_truth).save(path)
+    output = command("evaluate", perfect, masks, *options)
+    assert printed(output)["f"] == printed(output)["covering"] == 1
+    assert printed(command("evaluate", perfect, masks, "--ignore", "none"))["covering"] < 0.9
+    saved = "--methods", "", "--regions-from", perfect
+    command("benchmark", data_set, *saved, *options, "-o", tmp_path / "report")
+    assert float(table(tmp_path / "report/best.csv")[0]["covering_ods"]) == pytest.approx(1)
+
+
+def test_the_command_says_once_that_it_takes_255_as_the_void(data_set):
+    for path in data_set.glob("masks/*"):
+        Image.fromarray(np.uint8([[0, 1, 2, 255]]).repeat(60, 0).repeat(20, 1)).save(path)
+    line = sys.executable, "-m", "wavecut", "evaluate", *[data_set / "masks"] * 2
+    said = subprocess.run(line, capture_output=True, text=True, check=True).stderr
+    assert sum("255" in each for each in said.splitlines()) == 1
+
+
+def test_train_is_given_masks_without_what_is_ignored(data_set, tmp_path, monkeypatch):
+    def train(images, masks, start):
+        raise ValueError(
+            f"highest: {[int(mask.max()) for _, mask in zip(images, masks, strict=True)]}"
+        )
+
+    monkeypatch.setitem(vars(wavecut), "train", train)
+    line = "train", data_set / "images", data_set / "masks", "-o", tmp_path / "model.npz"
+    assert "[3, 3, 3]" in command(*line, "--ignore", 4, status=2)

@@ -11,7 +11,7 @@ import numpy as np
 
 import wavecut
 from wavecut.app.batch.outputs import preview
-from wavecut.app.batch.pairing import Pairs, Source
+from wavecut.app.batch.pairing import Ignored, Pairs, Source
 from wavecut.app.batch.photos import Photo, find_photos, is_output
 from wavecut.app.scores import (
     THRESHOLDS,
@@ -179,13 +179,14 @@ def run_trials(
     data_set: dict[Photo, Source],
     methods: Sequence[Method],
     boundaries: bool,
+    ignore: Ignored,
     advance: Callable[[], None],
 ) -> list[Trial]:
     """Methods take turns on each photo, so that drift in the machine's speed falls on all alike."""
     trials = [Trial(method, [], []) for method in methods]
     for index, (photo, source) in enumerate(data_set.items()):
         image = wavecut.read_image(photo.path)
-        ground_truth = source.read(image.shape[:2])
+        ground_truth = source.read(image.shape[:2], ignore)
         for trial in trials:
             try:
                 if index == 0:

@@ -16,7 +16,7 @@ from wavecut import metrics
 from wavecut.app.batch import corrections
 from wavecut.app.batch.folder import own_labels, photo_of, read_manifest
 from wavecut.app.batch.outputs import plain_text, text_file
-from wavecut.app.batch.pairing import Pairs, Source, is_label_file
+from wavecut.app.batch.pairing import Ignored, Pairs, Source, is_label_file
 from wavecut.app.batch.photos import Photo, find_photos, is_output
 from wavecut.io.matlab import holds_ucm
 
@@ -119,7 +119,7 @@ def read_result(path: Path) -> Segmentations:
     """A `ucm2` hierarchy, the scales of a BSDS `segs` file, or one array of labels."""
     if holds_ucm(path):
         return wavecut.read_hierarchy(path)
-    labels = wavecut.read_labels(path)
+    labels = np.ma.filled(wavecut.read_labels(path, ignore=()), 0)
     return list(labels) if labels.ndim == 3 and path.suffix.lower() == ".mat" else [labels]
 
 
@@ -144,7 +144,7 @@ class Saved(NamedTuple):
 
 
 def saved_results(where: Path) -> dict[Photo, Saved]:
-    """The method's own results in an output folder, or else any label files, each as its own photo."""
+    """The method's own results in an output folder, or else any label files."""
     if root := output_of(where):
         entries = read_manifest(root, finished=True)["photos"]
         return {
@@ -153,7 +153,8 @@ def saved_results(where: Path) -> dict[Photo, Saved]:
     files = find_photos(
         [where], lambda path: is_label_file(path) and path.suffix.lower() != ".json"
     )
-    return {file: Saved(file.path) for file in files}
+    # Their photos are unknown. A file that stood for its own could not be its ground truth too.
+    return {file._replace(path=Path(f"{file.path}.photo")): Saved(file.path) for file in files}
 
 
 def find_ground_truth(
@@ -200,7 +201,9 @@ def find_ground_truth(
     return found
 
 
-def scorers(out: Path, ground_truth: Path, boundaries: bool) -> dict[Photo, Callable[[], Scored]]:
+def scorers(
+    out: Path, ground_truth: Path, boundaries: bool, ignore: Ignored
+) -> dict[Photo, Callable[[], Scored]]:
     """For each photo in `out` that counts, what scores it."""
     results = saved_results(out)
     sources = find_ground_truth(list(results), ground_truth, lambda photo: results[photo].digest)
@@ -208,7 +211,7 @@ def scorers(out: Path, ground_truth: Path, boundaries: bool) -> dict[Photo, Call
 
     def score_one(photo: Photo) -> Scored:
         result = results[photo].read()
-        truth = sources[photo]().read(shape_of(result))
+        truth = sources[photo]().read(shape_of(result), ignore)
         return score(photo.title, result, truth, boundaries, are_foods)
 
     return {photo: partial(score_one, photo) for photo in sources}

@@ -33,6 +33,9 @@ _KIND = re.compile(
     r"|ground[-_ ]?truths?|truths?|segmentation\w*|leftimg8bit"
 )
 
+#: As `read_labels` takes it. With None or any value, a lone 255 is left out too.
+Ignored = Sequence[int | str] | None
+
 
 class Source(NamedTuple):
     """A file, and for a COCO file the image in it."""
@@ -40,9 +43,9 @@ class Source(NamedTuple):
     path: Path
     image: str | None = None
 
-    def read(self, shape: tuple[int, ...]) -> np.ndarray:
+    def read(self, shape: tuple[int, ...], ignore: Ignored) -> np.ndarray:
         """Labels for an image of this shape: one array, or a stack of them."""
-        labels = wavecut.read_labels(self.path, image=self.image)
+        labels = wavecut.read_labels(self.path, ignore, image=self.image)
         is_stack = self.path.suffix.lower() == ".mat"
         if labels.shape[-len(shape) if is_stack else 0 :] != shape:
             turned = ": was one of them turned by EXIF?" if labels.shape[-2:] == shape[::-1] else ""

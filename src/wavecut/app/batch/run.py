@@ -228,7 +228,9 @@ def _segment(
         if keyword in ("texture", "edges"):
             keywords[keyword] = wavecut.read_image(source.path, channel_axis=-1)
         else:
-            keywords[keyword] = source.read(_shape_of(image))
+            keywords[keyword] = labels = np.ma.filled(source.read(_shape_of(image), ignore=()), 0)
+            if keyword == "mask" and labels.all() and len(np.unique(labels)) == 2:
+                raise ValueError(f"{source.path} masks nothing: one of its two values must be 0")
     return Segmented(image, settings.apply(image, keywords, threads), settings)
 
 

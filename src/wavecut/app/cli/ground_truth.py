@@ -19,10 +19,30 @@ if TYPE_CHECKING:
 Boundaries = Annotated[
     bool, Option("--boundaries", help="Add the BSDS boundary score, which is slow.")
 ]
+Ignore = Annotated[
+    list[str] | None,
+    Option(
+        metavar="LABEL",
+        help="Leave this label, #rrggbb colour or class name out of the ground truth; may be "
+        "repeated. With none, a lone 255 stays in.",
+    ),
+]
 Saved = Annotated[
     list[str] | None, Option(metavar="NAME=FOLDER", help="Add another program's saved results.")
 ]
 _METHODS = "wavecut,fms,ergc,slic,skimage-slic,learned,color,sncut,felzenszwalb"
+
+
+def _ignored(given: list[str] | None) -> list[int | str] | None:
+    if not given:
+        return None
+    if "none" in given and len(given) > 1:
+        raise typer.BadParameter("--ignore none goes with no other --ignore")
+    return [
+        int(each) if each.removeprefix("-").isdecimal() else each
+        for each in given
+        if each != "none"
+    ]
 
 
 def evaluate(
@@ -36,6 +56,7 @@ def evaluate(
         Path | None, Option("--csv", "-o", help="Write each image's scores here.")
     ] = None,
     boundaries: Boundaries = False,
+    ignore: Ignore = None,
 ) -> None:
     """Score label files against ground truth."""
     with plain_errors():
@@ -46,7 +67,7 @@ def evaluate(
             csv.suffix.lower() != ".csv" or csv.resolve() == (out / "regions.csv").resolve()
         ):
             raise ValueError(f"the scores go in a .csv file of their own, not in {csv}")
-        results = scores.scorers(out, ground_truth, boundaries)
+        results = scores.scorers(out, ground_truth, boundaries, _ignored(ignore))
 
         def score(photo: "Photo") -> scores.Scored | None:
             try:
@@ -94,6 +115,7 @@ def benchmark(
     superpixels_from: Saved = None,
     regions_from: Saved = None,
     boundaries: Boundaries = False,
+    ignore: Ignore = None,
 ) -> None:
     """Compare methods over their scales, and write CSV files and an HTML report."""
     if not all(count.strip().isdecimal() and int(count) for count in counts.split(",")):
@@ -114,7 +136,7 @@ def benchmark(
             raise ValueError("name at least one method, and each only once")
         claim_folder(out)
         with progress_bar("benchmark", len(data_set)) as advance:
-            results = run_trials(data_set, chosen, boundaries, advance)
+            results = run_trials(data_set, chosen, boundaries, _ignored(ignore), advance)
         write_report(out, f"{dataset.resolve().name} ({photos[0].path.parent.name})", results)
     say(f"the report is {out / 'report.html'}")
 
@@ -129,6 +151,7 @@ def train(
     ],
     out: Annotated[Path, Option("--out", "-o", dir_okay=False, help="The model's file.")],
     start: Model = None,
+    ignore: Ignore = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace FILE if it exists.")] = False,
 ) -> None:
     """Fit the model of foods to your own masks. Needs the deep extra."""
@@ -152,7 +175,7 @@ def train(
 
             def ground_truth() -> Iterator["np.ndarray"]:
                 for source in pairs.values():
-                    labels = source.read(shapes[-1])
+                    labels = source.read(shapes[-1], _ignored(ignore))
                     if labels.all() or labels.ndim > 2:
                         raise ValueError(
                             f"{source.path} must be one mask, with 0 for the background"

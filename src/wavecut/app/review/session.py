@@ -66,7 +66,7 @@ class Session:
         with self._lock:
             entry = self._entry(index)
             image = self._read(entry)
-            labels = wavecut.read_labels(self._folder.root / entry["labels"])
+            labels = wavecut.read_labels(self._folder.root / entry["labels"], ignore=())
             if labels.shape != image.shape[:2]:
                 raise ValueError(f"{entry['labels']} does not fit its photo")
             editor = Editor(image, labels, [item["name"] for item in entry["items"]])
