@@ -5,6 +5,8 @@ import io
 import json
 import os
 import struct
+import subprocess
+import sys
 import tracemalloc
 import zipfile
 import zlib
@@ -220,3 +222,20 @@ def test_json_that_claims_a_huge_image_is_refused(tmp_path, document):
     (tmp_path / "a.json").write_text(json.dumps(document))
     with little_memory(), pytest.raises(ValueError, match="limit"):
         wavecut.read_labels(tmp_path / "a.json")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps its memory as Linux does")
+def test_a_size_within_the_limit_but_over_a_memory_cap_gets_a_message(tmp_path):
+    document = LABELME | {"imageHeight": 16_000, "imageWidth": 16_000}
+    (tmp_path / "a.json").write_text(json.dumps(document))
+    script = """
+import resource
+from wavecut import read_labels
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**29,) * 2)
+try:
+    read_labels("a.json")
+except ValueError as error:
+    print(error)
+"""
+    assert b"memory" in subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)

@@ -127,6 +127,7 @@ def test_a_tiff_mask_gives_its_stored_values(tmp_path, photometric, mask):
     [
         ([[0, 0, 200], [220, 0, 0]], np.pad(np.ones((50, 70), bool), 5)),
         ([[220, 220, 150], [0, 60, 0]], np.pad(np.ones((5, 7), bool), 20)),
+        ([[0, 0, 200], [220, 0, 0]], np.array([[False, True, False]])),
         ([[68, 1, 84], [253, 231, 36]], ~np.pad(np.ones((5, 7), bool), 20)),
     ],
 )
@@ -192,6 +193,8 @@ def test_coco_polygons_and_both_kinds_of_rle(tmp_path):
     (path := tmp_path / "coco.json").write_text(json.dumps(document), "utf-8-sig")
     assert np.array_equal(wavecut.read_labels(path, image="a"), expected)
     assert not wavecut.read_labels(path, image="b.jpg").any()
+    with pytest.raises(ValueError, match="no category 'frok'"):
+        wavecut.read_labels(path, "frok", image="a")
     with pytest.raises(ValueError, match="say which"):
         wavecut.read_labels(path)
 
@@ -205,6 +208,7 @@ def test_coco_polygons_and_both_kinds_of_rle(tmp_path):
         (coco({"size": [60, 80], "counts": [2, 3, 99999]}), "cover"),
         (coco({"size": [60, 80], "counts": "235"}), "cover"),
         (coco([[0, 0, 1e9, 0, 5, 5]]), "near the image"),
+        ({"imageHeight": None, "imageWidth": 5, "shapes": []}, "height of None"),
         ({"images": []}, "no 'annotations'"),
         ([1], "neither"),
     ],

@@ -83,6 +83,8 @@ def as_ground_truth(
     values, void = np.ma.getdata(array), np.ma.getmask(array)
     if values.dtype.kind in "if" and values.size and not values.min() >= 0:
         void = void | says_nothing(values)
+    elif values.dtype.kind != "f" and not void.any():
+        return _shaped(values, shape, name)  # This spares the usual case a second pass.
     if not void.any():
         return label_array(values, shape, name)
     if void.all():

@@ -5,6 +5,7 @@ import functools
 import io
 import itertools
 import json
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path, PureWindowsPath
@@ -59,6 +60,13 @@ class _Document:
                 self.annotations[str(annotation["image_id"])].append(annotation)
         self.has_masks = self.is_coco and any(map(_has_mask, self.data["annotations"]))
 
+    def category_ids(self, names: Collection[str]) -> list[str]:
+        """A file of several images lists every category, so a name that it lacks is a mistake."""
+        known = {str(each["id"]): each["name"] for each in self.data.get("categories", ())}
+        if len(self.images) > 1 and (unknown := set(names).difference(known.values())):
+            raise ValueError(f"it has no category {min(unknown)!r} to ignore")
+        return [number for number, name in known.items() if name in names]
+
 
 @functools.lru_cache(maxsize=1)
 def _parse(path: Path, _version: tuple[int, int]) -> _Document:
@@ -96,9 +104,9 @@ def read_shapes(path: Path, image: str | None, ignored: Collection[str]) -> NDAr
 
 
 def _canvas(height: float | str, width: float | str) -> NDArray[np.int32]:
-    shape = int(height), int(width)
-    if min(shape) < 1:
-        raise ValueError(f"it gives its image a height of {height} and a width of {width}")
+    if not all(re.fullmatch(r"[1-9]\d*(\.0*)?", str(each)) for each in (height, width)):
+        raise ValueError(f"it gives its image a height of {height!r} and a width of {width!r}")
+    shape = int(float(height)), int(float(width))
     check_size(shape)
     return np.zeros(shape, np.int32)
 
@@ -106,13 +114,12 @@ def _canvas(height: float | str, width: float | str) -> NDArray[np.int32]:
 def _draw_coco(document: _Document, image: Json, ignored: Collection[str]) -> NDArray[np.int32]:
     """COCO gives overlaps no order, so the smaller object shows, and any object over a crowd."""
     canvas = _canvas(image["height"], image["width"])
-    categories = document.data.get("categories", ()) if ignored else ()
-    ignored_ids = [each["id"] for each in categories if each["name"] in ignored]
+    ignored_ids = document.category_ids(ignored) if ignored else []
     voids: list[list[Span]] = []
     objects: list[list[Span]] = []
     for annotation in document.annotations[str(image["id"])]:
         is_crowd = any(annotation.get(key) in (1, "1") for key in ("iscrowd", "ignore"))
-        is_void = is_crowd or annotation.get("category_id") in ignored_ids
+        is_void = is_crowd or str(annotation.get("category_id")) in ignored_ids
         if not _has_mask(annotation):
             annotation, is_void = _box_as_mask(annotation, document), True
         if spans := [span for span in _spans(annotation, canvas) if span[0] < span[1]]:
@@ -144,12 +151,13 @@ def _spans(annotation: Json, canvas: np.ndarray) -> Iterator[Span]:
     """The runs of an annotation's pixels."""
     shape, name = annotation["segmentation"], f"annotation {annotation.get('id')}"
     for rle in [shape] if isinstance(shape, dict) else _polygons_as_rles(shape, canvas):
-        if tuple(rle["size"]) != canvas.shape:
+        if tuple(map(int, rle["size"])) != canvas.shape:
             raise ValueError(f"{name} has size {rle['size']}, but its image has {[*canvas.shape]}")
-        counts = _unpacked(rle["counts"]) if isinstance(rle["counts"], str) else rle["counts"]
+        packed = rle["counts"]
+        counts = _unpacked(packed) if isinstance(packed, str) else [*map(int, packed)]
         if counts and (min(counts) < 0 or sum(counts) != canvas.size):
             raise ValueError(f"the counts of {name} do not cover its image")
-        bounds = list(itertools.accumulate(map(int, counts)))
+        bounds = list(itertools.accumulate(counts))
         yield from zip(bounds[::2], bounds[1::2], strict=False)
 
 

@@ -65,22 +65,31 @@ def read_labels(
     """
     path = Path(path)
     numbers, names = _as_ignored(ignore)
-    may_guess = ignore is None or bool(numbers or names)
     with reading(path):
-        match path.suffix.lower():
-            case ".json":
-                found, names = LabelImage(read_shapes(path, image, names), may_hide_void=False), []
-            case ".mat":
-                found = LabelImage(read_segmentations(path))
-            case ".npy":
-                found = LabelImage(np.load(path, mmap_mode="r"))
-            case _:
-                found = read_label_image(path)
-        numbers += [label for name in names for label in found.labels_of_color(name)]
-        labels = _masked(found.labels, numbers)
-        if may_guess and (void := found.guessed_void(labels)) is not None:
-            labels = _masked(labels, [void])
-        return labels
+        try:
+            return _read(
+                path, image, numbers, names, guess=ignore is None or bool(numbers or names)
+            )
+        except MemoryError as error:  # A few bytes of JSON can ask for a gigabyte.
+            raise ValueError("its labels do not fit in the memory that is free") from error
+
+
+def _read(
+    path: Path, image: str | None, numbers: list[int], names: list[str], guess: bool
+) -> NDArray[np.int32 | np.int64]:
+    match path.suffix.lower():
+        case ".json":
+            return _masked(read_shapes(path, image, names), numbers)
+        case ".mat":
+            found = LabelImage(read_segmentations(path))
+        case ".npy":
+            found = LabelImage(np.load(path, mmap_mode="r"))
+        case _:
+            found = read_label_image(path)
+    named = [label for name in names for label in found.labels_of_color(name)]
+    labels = _masked(found.labels, numbers + named)
+    void = found.guessed_void(labels) if guess else None
+    return labels if void is None else _masked(labels, [void])
 
 
 def _as_ignored(ignore: int | str | Iterable[int | str] | None) -> tuple[list[int], list[str]]:
@@ -107,6 +116,6 @@ def _masked(stored: np.ndarray, ignored: list[int]) -> NDArray[np.int32 | np.int
         values = np.where(void & (values.dtype.kind == "f" or values < 0), 0, values)
     labels = label_array(values, name="it")
     labels = np.array(labels, np.int32 if labels.max() < 2**31 else np.int64, order="C")
-    return (
-        np.ma.MaskedArray(labels, np.array(void, order="C"), fill_value=0) if void.any() else labels
-    )
+    if not void.any():
+        return labels
+    return np.ma.MaskedArray(labels, np.array(void, order="C"), fill_value=0)

@@ -159,27 +159,28 @@ def _from_bands(values: np.ndarray, hidden: np.ndarray | None = None) -> LabelIm
     bits = 8 * values.itemsize
     shifts = np.array([2 * bits, bits, 0])
     codes = (values.astype(np.int64) << shifts).sum(axis=-1)
-    runs, ids = as_labels(
-        np.where(_background(codes, shifts) if hidden is None else hidden, 0, codes + 1)
-    )
+    hidden = _background(codes, shifts) if hidden is None else hidden
+    runs, ids = as_labels(np.where(hidden, 0, codes + 1))
     if runs.highest > _MOST_SCATTERED and 2 * len(runs.labels) > runs.sizes()[1:].sum():
         raise ValueError(
             f"its {runs.highest:,} colours change from pixel to pixel: it is a photo, not labels"
         )
-    labels = runs.paint()
-    colors = np.r_[codes.flat[labels.argmin()], ids - 1][:, None] >> shifts + bits - 8 & 0xFF
-    return LabelImage(labels, colors, may_hide_void=False)
+    by_label = np.r_[codes.flat[hidden.argmax()], ids - 1]
+    high_bytes = (by_label[:, None] >> (shifts + bits - 8)) & 0xFF
+    return LabelImage(runs.paint(), high_bytes, may_hide_void=False)
 
 
 def _background(codes: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """The commonest of the usual backgrounds; or of two other colours, the one around the frame."""
-    usual = 0, (1 << shifts[0] + shifts[1]) - 1, (_VIRIDIS_ZERO << shifts).sum()
+    white = (((1 << shifts[1]) - 1) << shifts).sum()
+    usual = 0, white, (_VIRIDIS_ZERO << shifts).sum()
     background = max((codes == each for each in usual), key=np.count_nonzero)
     one, other = codes == codes.min(), codes == codes.max()
     if background.any() or one.all() or not (one | other).all():
         return background
     _say("of a mask's two colours, the one that holds more of the image's frame is the background")
-    frame = ~np.pad(np.ones(np.maximum(np.subtract(codes.shape, 2), 0), bool), 1)
+    frame = np.ones(codes.shape, bool)
+    frame[..., 1:-1, 1:-1] = False
     return one if one[frame].mean() >= 0.5 else other
 
 

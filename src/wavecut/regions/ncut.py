@@ -231,7 +231,7 @@ def _cut_islands(graph: Graph, hubs: int, limit: float, sides: np.ndarray, out: 
 def _cut(graph: Graph, hubs: int, sides: np.ndarray, out: Splits) -> int:
     """Make a connected graph's next cuts, and return their count. `sides` numbers what they leave.
 
-    The first node of each pair is in a side that the cuts after it leave whole.
+    Each pair has a node of the side that is cut off, and then one of the rest.
     """
     value = _best_split(graph, hubs, sides)
     made = _cut_islands(graph, hubs, _NEARLY_BEST * value, sides, out) if hubs else 0
