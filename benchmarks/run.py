@@ -12,6 +12,7 @@ import papers
 import results
 import scaling
 import superpixels
+import tables
 import tiles
 
 SUITES = {
@@ -24,6 +25,7 @@ SUITES = {
         *(scaling.sizes, scaling.kinds, commands.startup, commands.compiling, commands.batch),
         *(board.board_superpixels, board.board_regions, board.board_rest, board.board_commands),
         *(results.polygons,),
+        *(tables.measurements, tables.classes),
         *(tiles.gigapixel, tiles.seams, gpu.gpu),
     )
 }

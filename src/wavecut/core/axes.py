@@ -136,8 +136,7 @@ def check_not_batch(labels: Runs) -> None:
         if all(np.count_nonzero(np.unique(part)) == labels.highest for part in parts):
             raise ValueError(
                 f"each of the {len(parts)} slices has all {labels.highest} labels, so this looks like a "
-                "batch: make a graph for each image, or if it is one volume, give its channels last "
-                "and pass channel_axis=3"
+                "batch: make a graph for each image, or if it is one volume, pass spacing=(1, 1, 1)"
             )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
+    import rasterio.crs
     import xarray
 
 _AXIS_NAMES = {
@@ -100,33 +101,56 @@ class Description:
         matrix = np.reshape(self.georeference.transform, (2, 3))
         return (np.asarray(points, float)[:, [-1, -2]] + 0.5) @ matrix[:, :2].T + matrix[:, 2]
 
+    @property
+    def is_geographic(self) -> bool:
+        """Whether `map_positions` are angles."""
+        place = self.georeference
+        return bool(place and place.transform and place.crs and _parsed(place.crs).is_geographic)
+
     def pixel_sizes(self, points: ArrayLike) -> NDArray[np.float64] | None:
         """The area of a pixel, or the volume of a voxel, at each point. None if it is not known."""
-        ones, positions = np.ones(len(np.asarray(points))), self.map_positions(points)
-        if positions is None:
-            return None if self.spacing is None else ones * math.prod(self.spacing)
+        if (sides := self._pixel_sides(points)) is not None:
+            return np.abs(sides[:, 0, 0] * sides[:, 1, 1] - sides[:, 0, 1] * sides[:, 1, 0])
+        ones = np.ones(len(np.asarray(points)))
+        return None if self.spacing is None else ones * math.prod(self.spacing)
+
+    def pixel_steps(self, points: ArrayLike) -> NDArray[np.float64] | None:
+        """A pixel's length along each axis: `spacing`, or on a map a row for each point."""
+        if (sides := self._pixel_sides(points)) is not None:
+            return np.hypot(sides[:, 0], sides[:, 1])[:, ::-1]
+        return None if self.spacing is None else np.array(self.spacing, float)
+
+    def _pixel_sides(self, points: ArrayLike) -> NDArray[np.float64] | None:
+        """At each point of a map, the matrix from steps (across, down) to lengths along (x, y)."""
+        if (positions := self.map_positions(points)) is None:
+            return None
         assert self.georeference and self.georeference.transform
         a, b, x, d, e, y = self.georeference.transform
-        area = abs(a * e - b * d)
+        sides = np.tile(np.array([[a, b], [d, e]], float), (len(positions), 1, 1))
         if not self.georeference.crs:
-            may_be_degrees = area < 1 and abs(x) <= 360 and abs(y) <= 91
-            return None if may_be_degrees else ones * area
-        from rasterio.crs import CRS
-
-        crs = CRS.from_wkt(self.georeference.crs)
+            may_be_degrees = abs(a * e - b * d) < 1 and abs(x) <= 360 and abs(y) <= 91
+            return None if may_be_degrees else sides
+        crs = _parsed(self.georeference.crs)
         _, unit = crs.units_factor  # In radians if it is geographic, and otherwise in metres.
         if crs.is_geographic:
-            return area * unit**2 * _metres_in_square_radian(crs.to_wkt(), positions[:, 1] * unit)
-        return ones * area * unit**2
+            sides *= _metres_in_radian(crs.to_wkt(), positions[:, 1] * unit)[..., None]
+        return np.asarray(sides * unit)
 
 
-def _metres_in_square_radian(wkt: str, latitudes: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The element of area on an ellipsoid: its two radii of curvature, and the latitude's cosine."""
+def _parsed(wkt: str) -> rasterio.crs.CRS:
+    from rasterio.crs import CRS
+
+    return CRS.from_wkt(wkt)
+
+
+def _metres_in_radian(wkt: str, latitudes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Along the parallel and the meridian, from the ellipsoid's two radii of curvature."""
     ellipsoid = re.findall(r'(?:SPHEROID|ELLIPSOID)\[".*?",([^,]+),([^,\]]+)', wkt)[0]
     radius, inverse_flattening = map(float, ellipsoid)
     flattening = 1 / inverse_flattening if inverse_flattening else 0
     e2 = flattening * (2 - flattening)
-    return radius**2 * (1 - e2) * np.abs(np.cos(latitudes)) / (1 - e2 * np.sin(latitudes) ** 2) ** 2
+    root = np.sqrt(1 - e2 * np.sin(latitudes) ** 2)
+    return radius * np.column_stack([np.abs(np.cos(latitudes)) / root, (1 - e2) / root**3])
 
 
 def _cropped(whole: Description, key: tuple[slice, ...]) -> Description:

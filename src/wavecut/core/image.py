@@ -178,7 +178,8 @@ def as_raster(
         as_ranges(value_range, bands),
     )
     spacing = image.spacing if spacing is None else spacing
-    steps = (1.0,) * ndim if spacing is None else _as_spacing(spacing, ndim)
+    sizes = np.ones(ndim) if spacing is None else as_spacing(spacing, ndim)
+    steps = tuple((sizes / sizes.min()).tolist())
     sampled = (
         missing is not None
         or (bands > 3 and bands % 3)
@@ -195,13 +196,14 @@ def as_color(color: bool | None, bands: int) -> bool:
     return bands == 1 or bool(bands in (3, 4) if color is None else color)
 
 
-def _as_spacing(spacing: Sequence[float], ndim: int) -> tuple[float, ...]:
+def as_spacing(spacing: Sequence[float], ndim: int) -> np.ndarray:
+    """The size of a pixel along each axis."""
     if np.shape(spacing) != (ndim,):
         raise ValueError(f"spacing must have {ndim} numbers, one for each axis, not {spacing!r}")
     steps = [real_number("spacing", step, 1e-30, 1e30) for step in spacing]
     if max(steps) > 1e4 * min(steps):
         raise ValueError(f"spacing's steps may differ by a factor of 10,000 at most: {spacing!r}")
-    return tuple(step / min(steps) for step in steps)
+    return np.array(steps)
 
 
 def as_ranges(value_range: ArrayLike | None, bands: int) -> np.ndarray | None:

@@ -78,37 +78,43 @@ class Runs(NamedTuple):
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Each label's sum of `values`, which have the labels' shape and a last axis of bands."""
-        if values.dtype not in _SUMMED_AS_THEY_ARE:
-            values = values.astype(np.float32 if values.itemsize <= 2 else np.float64)
         sums = np.zeros((self.highest + 1, values.shape[-1]))
-        _sums(self.bounds, self.labels, read_only(values.reshape(-1, values.shape[-1])), sums)
+        _sums(self.bounds, self.labels, summable(values), sums)
         return sums
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """Each label's mean of `values`; 0 for a label with no pixel."""
         return self.sums(values) / np.maximum(self.sizes(), 1)[:, None]
 
-    def _contacts(self, alike: bool) -> np.ndarray:
+    def contacts(self, alike: bool) -> np.ndarray:
+        """Rows of two runs of one label if `alike`, or else of two labels, and the sides they share."""
         contacts = np.empty((len(self.labels) * (2 * len(self.shape) - 1) + 1, 3), np.int32)
         return contacts[: _contacts(*self[1:4], self.shape[-2], alike, contacts)]
 
     def borders(self) -> Tally:
         """The pairs of labels that touch, lower first, and how many pixel sides they share."""
-        return tally(self._contacts(alike=False))
+        return tally(self.contacts(alike=False))
 
     def perimeters(self) -> np.ndarray:
         """How many sides of each label's pixels face another label or the frame."""
         shifted = self._replace(labels=self.labels + 1)  # So that label 0 is measured too.
         sides = np.zeros(self.highest + 1, np.int64)
-        _perimeters(self.bounds, self.labels, len(self.shape), shifted._contacts(alike=True), sides)
+        _perimeters(self.bounds, self.labels, len(self.shape), shifted.contacts(alike=True), sides)
         return sides
 
     def pieces(self) -> Runs:
         """With a label of its own for each connected piece, counting from 1 in array order."""
-        sets = joined(len(self.labels), self._contacts(alike=True)[:, :2])
+        sets = joined(len(self.labels), self.contacts(alike=True)[:, :2])
         kept = np.zeros(sets.max() + 1, bool)
         kept[sets] = self.labels != 0
         return self._replace(labels=sets).relabelled(kept.cumsum(dtype=np.int32) * kept)
+
+
+def summable(values: np.ndarray) -> np.ndarray:
+    """An image's values as kernels take them: a row for each pixel, in one of a few types."""
+    if values.dtype not in _SUMMED_AS_THEY_ARE:
+        values = values.astype(np.float32 if values.itemsize <= 2 else np.float64, order="C")
+    return read_only(values.reshape(-1, values.shape[-1]))
 
 
 def runs_of(labels: np.ndarray, highest: int) -> Runs:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,11 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from wavecut.core.arrays import ImageLike, on_host
 from wavecut.core.axes import ChannelAxis, check_not_batch, looks_band_first
-from wavecut.core.description import description_of
-from wavecut.core.image import as_values
-from wavecut.core.labels import as_labels
-from wavecut.core.runs import Runs, runs_of
+from wavecut.core.description import Description, description_of
+from wavecut.core.image import Values, as_spacing, as_values
+from wavecut.core.labels import Labels, as_labels
+from wavecut.core.runs import Runs, overlaps
 from wavecut.features.pooling import pool_map
+from wavecut.measure.columns import table_of
+from wavecut.measure.groups import DEFAULT_GROUPS, as_groups, totals_for
+from wavecut.measure.totals import Totals, means_of, measure
 
 if TYPE_CHECKING:
     import networkx
@@ -45,15 +49,35 @@ class RegionGraph:
     >>> graph = wavecut.region_graph([[0, 2, 9]], [[5, 5, 7]])
     >>> graph.paint(graph.pool([[1, 3, 8]])).tolist()
     [[2.0, 2.0, 8.0]]
+    >>> graph.table()["max_1"].tolist(), graph.vote([[0, 4, 0]]).tolist()
+    ([2.0, 9.0], [4, 0])
     """
 
-    def __init__(self, runs: Runs, ids: np.ndarray, means: np.ndarray) -> None:
-        self._runs = runs
-        self.ids, self.means, self.areas = ids, means, runs.sizes()[1:]
-        pairs, lengths = runs.borders()
-        order = np.argsort(pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1])
-        self.edges = pairs.take(order, axis=0).astype(np.int64) - 1
-        self.border_lengths = lengths[order].astype(np.int64)
+    def __init__(
+        self, image: Values, labels: Labels, description: Description, spacing: np.ndarray | None
+    ) -> None:
+        self._image, self._labels = image, labels
+        self._start(labels.runs.shape, ("sums", "borders"), description, spacing)
+        self.areas = labels.runs.sizes()[1:]
+
+    def _start(
+        self,
+        shape: tuple[int, ...],
+        keys: Collection[str],
+        description: Description,
+        spacing: np.ndarray | None,
+    ) -> None:
+        self._shape, self._description, self._spacing = shape, description, spacing
+        self._totals = self._measure(keys)
+        self.ids, self.means = self._totals["ids"], means_of(self._totals)
+        self.edges, self.border_lengths = self._totals["borders"]
+
+    def _measure(self, keys: Collection[str]) -> Totals:
+        return measure(self._image, self._labels, keys, self._description)
+
+    @property
+    def _runs(self) -> Runs:
+        return self._labels.runs
 
     def __repr__(self) -> str:
         return f"<RegionGraph of {len(self.ids)} regions and {len(self.edges)} edges>"
@@ -76,7 +100,7 @@ class RegionGraph:
     @property
     def node_features(self) -> NDArray[np.float32]:
         """(K, channels + ndim + 1) float32: means, then centroid and area as shares of the image."""
-        shape = self._runs.shape
+        shape = self._shape
         columns = self.means, (self.centroids + 0.5) / shape, self.areas / np.prod(shape)
         return np.column_stack(columns).astype(np.float32)
 
@@ -122,6 +146,36 @@ class RegionGraph:
         graph.add_edges_from((*pair, {"weight": weight, "count": n}) for pair, weight, n in rows)
         return graph
 
+    def table(self, groups: str | Iterable[str] = DEFAULT_GROUPS) -> dict[str, NDArray[np.number]]:
+        """Named columns with a row for each region, as `pandas.DataFrame` takes them.
+
+        The first is `label`. The `groups` are any of "intensity", "shape", "quantiles", "texture" and
+        "context", whose columns the manual's page on measurements lists. They are measured now,
+        on the image's own values, so do not change the image after making the graph.
+        """
+        groups, totals = as_groups(groups), self._totals.copy()
+        if keys := totals_for(groups) - totals.keys():
+            totals.update(self._measure(keys))
+        table = table_of(totals, groups, self._shape, self._description, self._spacing)
+        return {name: column.copy() for name, column in table.items()}
+
+    def vote(self, marks: ArrayLike) -> NDArray[np.int64]:
+        """Each region's commonest non-zero mark, or 0 if it has none. A tie goes to the lowest mark.
+
+        `marks` has a whole number for each pixel, such as a class from scribbles or from rasterised
+        polygons, and is 0 or masked elsewhere.
+        """
+        labels, classes, pixels = self._marked(marks).T
+        pairs, which = np.unique(np.c_[labels, classes], axis=0, return_inverse=True)
+        order = np.lexsort((-np.bincount(which.ravel(), pixels), pairs[:, 0]))
+        marked, firsts = np.unique(pairs[order, 0], return_index=True)
+        winners = np.zeros(len(self.ids), np.int64)
+        winners[self.ids.searchsorted(marked)] = pairs[order[firsts], 1]
+        return winners
+
+    def _marked(self, marks: ArrayLike) -> np.ndarray:
+        return _count_marks(self._labels, marks)
+
     def pool(self, features: ArrayLike, *, channel_axis: int = -1) -> NDArray[np.float64]:
         """Each region's mean of a feature map: (K, channels), or (K,) for a map with no channels.
 
@@ -160,8 +214,21 @@ class RegionGraph:
         return painted.reshape(self._runs.shape + rows.shape[1:])
 
 
+def _count_marks(labels: Labels, marks: ArrayLike) -> np.ndarray:
+    """Rows of a label, a mark, and the number of pixels that have both."""
+    marked = as_labels(marks, labels.runs.shape, "marks")
+    pairs, pixels = overlaps(labels.runs, marked.runs)
+    kept = pairs.all(axis=1)
+    columns = labels.ids[pairs[kept, 0] - 1], marked.ids[pairs[kept, 1] - 1], pixels[kept]
+    return np.array(columns, np.int64).T
+
+
 def region_graph(
-    image: ImageLike, labels: ArrayLike, *, channel_axis: ChannelAxis = "auto"
+    image: ImageLike,
+    labels: ArrayLike,
+    *,
+    spacing: Sequence[float] | None = None,
+    channel_axis: ChannelAxis = "auto",
 ) -> RegionGraph:
     """Measure each labelled region, and find which touch.
 
@@ -171,6 +238,9 @@ def region_graph(
         As for `superpixels`.
     labels : array-like
         Any non-negative integers, one for each pixel. Label 0 is no region.
+    spacing : sequence of float, optional
+        The size of a pixel along each axis. As in scikit-image, it scales the areas, centroids and
+        lengths of `RegionGraph.table`. It takes the place of the size that the image's file states.
     channel_axis : int or None
         As for `superpixels`.
 
@@ -187,14 +257,10 @@ def region_graph(
     ([5, 7], [[1.0], [9.0]], [[0, 1]])
     """
     checked = as_values(image, channel_axis)
-    runs, ids = as_labels(labels, checked.shape)
-    if channel_axis not in (None, 3) and not description_of(image).shape:
-        check_not_batch(runs)
-    values, valid, missing, *_ = checked
-    seen = runs if valid is None else runs_of(runs.paint() * valid, runs.highest)
-    counts = seen.sizes()[:, None]
-    if missing is not None:
-        values, counts = np.where(missing, 0, values), counts - seen.sums(missing.view(np.uint8))
-    with np.errstate(invalid="ignore"):
-        means = seen.sums(values)[1:] / counts[1:]
-    return RegionGraph(runs, ids, means)
+    regions, description = as_labels(labels, checked.shape), description_of(image)
+    if channel_axis not in (None, 3) and spacing is None and not description.shape:
+        check_not_batch(regions.runs)
+    if description.shape != checked.shape:
+        description = Description()
+    steps = None if spacing is None else as_spacing(spacing, len(checked.shape))
+    return RegionGraph(checked, regions, description, steps)

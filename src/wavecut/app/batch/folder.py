@@ -169,7 +169,7 @@ class OutputFolder:
             photo.name, segmented, keep=self._files(old) if old else []
         )
         result, columns = segmented.result, segmented.table
-        areas, names = columns["area"].values, result.names or itertools.repeat("")
+        areas, names = columns["area"], result.names or itertools.repeat("")
         items = zip(names, result.confidence or [], (areas / areas.sum()), strict=False)
         entry = Entry(
             name=photo.name,
@@ -178,7 +178,7 @@ class OutputFolder:
             sha256=digest,
             correction=revision,
             shape=list(result.labels.shape),
-            bands=sum(name.startswith("mean_") for name in columns),
+            bands=math.prod(segmented.image.shape[len(result.labels.shape) :]),
             mapped="map_x" in columns,
             regions=len(areas),
             items=[

@@ -12,10 +12,14 @@ import numpy as np
 
 import wavecut
 from wavecut.app.batch.settings import Multiscale, Settings
-from wavecut.app.batch.table import Table, add_tile, measure
+from wavecut.app.batch.table import groups_of, table_from
 from wavecut.core.checks import fits
+from wavecut.core.image import as_values
 from wavecut.io.formats import is_windowed, is_zarr
 from wavecut.io.labels import write_tiled
+from wavecut.measure.groups import adds_up, totals_for
+from wavecut.measure.tiles import Gatherer, Tile, measure_tile
+from wavecut.measure.totals import Table
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -41,34 +45,37 @@ def open_large(
     is_tiled = is_zarr(paths[0]) or image.chunks[1] < width
     needs_whole = settings.given().keys() & {"texture", "edges", "spacing", "device"}
     suits = is_tiled and height * width > LEAST_PIXELS and not needs_whole
+    suits &= adds_up(groups_of(settings))
     return image if suits or not fits((height, width), bands) else None
 
 
 class _Part(NamedTuple):
     """What one tile adds to the table and the preview."""
 
-    table: Table
+    tile: Tile
     place: tuple[slice, ...]  #: in the preview
     pixels: np.ndarray
     labels: np.ndarray
 
 
 def write_and_measure(
-    image: wavecut.LargeImage, labels: wavecut.TiledLabels, path: Path
+    image: wavecut.LargeImage, labels: wavecut.TiledLabels, path: Path, settings: Settings
 ) -> tuple[Table, np.ndarray]:
     """Write the labels, and give their table and an overlay, all from one pass."""
     view = _view(labels.shape, labels.count)
     shape = [len(span) for span in view]
     pixels = np.ma.masked_all((*shape, min(image.shape[2], 3)), image.dtype)
     shown = np.zeros(shape, np.int32)
-    whole: Table = {}
+    keys = totals_for(groups_of(settings))
+    gatherer = Gatherer(keys)
 
     def take(part: _Part) -> None:
-        add_tile(whole, part.table, labels.count)
+        gatherer.add(part.tile)
         pixels[part.place], shown[part.place] = part.pixels, part.labels
 
-    write_tiled(path, labels, image, functools.partial(_measure, image, view), take)
-    return whole, wavecut.overlay(pixels, shown, channel_axis=2)
+    write_tiled(path, labels, image, functools.partial(_measure, image, keys, view), take)
+    table = table_from(gatherer.totals(), image, labels.shape, settings)
+    return table, wavecut.overlay(pixels, shown, channel_axis=2)
 
 
 def _view(shape: tuple[int, ...], count: int) -> list[range]:
@@ -84,17 +91,16 @@ def _view(shape: tuple[int, ...], count: int) -> list[range]:
 
 def _measure(
     image: wavecut.LargeImage,
+    keys: set[str],
     view: list[range],
     place: tuple[slice, slice],
     labels: np.ndarray,
 ) -> _Part:
-    values, corner = image.read(*place), [span.start for span in place]
+    values, corner = image.read(*place), (place[0].start, place[1].start)
     inside, picks = [], []
     for span, own in zip(view, place, strict=True):
         inside.append(slice(*np.searchsorted(span, (own.start, own.stop))))
         picks.append(np.array(span[inside[-1]], int) - own.start)
-    table, grid = (
-        measure(values, labels, image.shape[:2], image.description, corner),
-        np.ix_(*picks),
-    )
-    return _Part(table, tuple(inside), values[grid][..., :3], labels[grid])
+    tile = measure_tile(as_values(values, 2), labels, keys, image.description, corner)
+    grid = np.ix_(*picks)
+    return _Part(tile, tuple(inside), values[grid][..., :3], labels[grid])

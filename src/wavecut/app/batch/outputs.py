@@ -17,11 +17,12 @@ from PIL import Image
 import wavecut
 from wavecut.app.batch.large import write_and_measure
 from wavecut.app.batch.settings import Foods, Result, Settings
-from wavecut.app.batch.table import Table, header, measure
+from wavecut.app.batch.table import header, measure_photo
 from wavecut.core.atomic import replacing
 from wavecut.core.checks import fits
 from wavecut.core.description import description_of
 from wavecut.io.labels import suffix_for
+from wavecut.measure.totals import Table
 
 if TYPE_CHECKING:
     from wavecut.app.batch.folder import Entry, OutputFolder
@@ -46,12 +47,12 @@ def write_labels(stem: Path, photo: Segmented) -> Iterator[Path]:
     path = Path(f"{stem}{suffix_for(labels, description_of(image))}")
     if isinstance(labels, np.ndarray):
         assert isinstance(image, np.ndarray)
-        photo.table = measure(image, labels, labels.shape, description_of(image))
+        photo.table = measure_photo(image, labels, photo.settings)
         photo.overlay = preview(image, labels)
         wavecut.write_labels(path, labels, like=description_of(image))
     else:
         assert not isinstance(image, np.ndarray)
-        photo.table, photo.overlay = write_and_measure(image, labels, path)
+        photo.table, photo.overlay = write_and_measure(image, labels, path, photo.settings)
     yield path
 
 
@@ -77,9 +78,7 @@ def write_crops(stem: Path, photo: Segmented) -> Iterator[Path]:
     if isinstance(photo.settings, Foods) and photo.settings.crops:
         labels = np.asarray(photo.result.labels)
         rgb = wavecut.overlay(photo.image, np.zeros_like(labels))
-        columns = (
-            photo.table[name].values for name in ("label", "min_y", "min_x", "max_y", "max_x")
-        )
+        columns = (photo.table[name] for name in ("label", "min_y", "min_x", "max_y", "max_x"))
         for label, top, left, bottom, right in zip(*columns, strict=True):
             box = np.s_[top : bottom + 1, left : right + 1]
             inside = (labels[box] == label)[..., None]
@@ -94,15 +93,10 @@ def write_regions(path: Path, folder: OutputFolder, entries: list[Entry]) -> Non
     itemised = isinstance(folder.settings, Foods) or any(entry["items"] for entry in entries)
     item_names = ["item_share", "confidence", "name"] * itemised
     with text_file(path) as file:
-        csv.writer(file, lineterminator="\n").writerow(["image", *names, *item_names])
+        _row_writer(file, names)([["image", *names, *item_names]])
         for entry in entries:
             items = entry["items"]
-            texts = entry["image"] + "".join(item["name"] for item in items)
-            # A spreadsheet may also split at these, and take what follows for a formula.
-            quoted = {";", "\t"} & set(texts)
-            writer = csv.writer(
-                file, lineterminator="\n", quoting=csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
-            )
+            write_rows = _row_writer(file, [entry["image"], *(item["name"] for item in items)])
             image, blank = itertools.repeat(plain_text(entry["image"])), itertools.repeat("")
             item_cells = [
                 (f"{item['share']:.6g}" for item in items),
@@ -112,7 +106,15 @@ def write_regions(path: Path, folder: OutputFolder, entries: list[Entry]) -> Non
             for block in folder.blocks(entry):
                 cells = (block[name].split(",") if name in block else blank for name in names)
                 rest = item_cells if items else [blank] * len(item_names)
-                writer.writerows(zip(image, *cells, *rest, strict=False))
+                write_rows(zip(image, *cells, *rest, strict=False))
+
+
+def _row_writer(file: TextIO, texts: list[str]) -> Callable[[Iterable[Iterable[object]]], None]:
+    """A spreadsheet may also split `texts` at these characters, and take what follows for a formula."""
+    quoted = {";", "\t"} & set("".join(texts))
+    return csv.writer(
+        file, lineterminator="\n", quoting=csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
+    ).writerows
 
 
 def write_coco(path: Path, folder: OutputFolder, entries: list[Entry]) -> None:

@@ -24,8 +24,8 @@ from wavecut.app.batch.pairing import Pairs, Source
 from wavecut.app.batch.photos import Photo, keep_names
 from wavecut.app.batch.settings import Settings
 from wavecut.core.checks import needs
-from wavecut.core.description import Description
 from wavecut.core.threads import parallel_map, thread_count
+from wavecut.measure.groups import check_adds_up
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -200,12 +200,11 @@ def _has_same_means(folder: OutputFolder, entry: Entry, image: np.ndarray) -> bo
     ):
         return False
     labels = np.asarray(corrections.load(folder.root, entry["sha256"], shape).labels)
+    names = [f"mean_{band + 1}" for band in range(entry["bands"])]
+    measured = table.measure_photo(image, labels, folder.settings)
     means = [
-        [cells for block in blocks for name, cells in block.items() if name.startswith("mean_")]
-        for blocks in (
-            folder.blocks(entry),
-            table.blocks(table.measure(image, labels, shape, Description())),
-        )
+        [",".join(block.get(name, "") for block in blocks) for name in names]
+        for blocks in map(list, (folder.blocks(entry), table.blocks(measured)))
     ]
     return means[0] == means[1]
 
@@ -223,6 +222,8 @@ def _segment(
     sources: dict[str, Source],
     threads: int,
 ) -> Segmented:
+    if not isinstance(image, np.ndarray):
+        check_adds_up(table.groups_of(settings))
     keywords = settings.keywords() | {"channel_axis": len(image.shape) - 1}
     for keyword, source in sources.items():
         if keyword in ("texture", "edges"):

@@ -48,6 +48,7 @@ class Settings(abc.ABC):
     stack: bool | None = None
     series: int | None = None
     time: int | None = None
+    columns: list[str] | None = None  #: the groups that `regions.csv` has besides its own columns
 
     def given(self) -> Keywords:
         defaults = {field.name: field.default for field in dataclasses.fields(self)}
@@ -63,8 +64,8 @@ class Settings(abc.ABC):
 
     def keywords(self) -> Keywords:
         """Those for the method."""
-        for_reading = {*self.selection(), "stack"}
-        return {name: value for name, value in self.given().items() if name not in for_reading}
+        others = {*self.selection(), "stack", "columns"}
+        return {name: value for name, value in self.given().items() if name not in others}
 
     def files(self) -> dict[str, Path]:
         """The keywords that are `Files`, in the order that they have in a photo's digest."""

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import re
 import threading
 import webbrowser
 from collections import Counter
@@ -27,6 +28,7 @@ from wavecut.app.batch.settings import (
     Slic,
 )
 from wavecut.app.cli.console import plain_errors, progress_bar, say
+from wavecut.measure.groups import GROUPS, as_groups
 
 _KINDS_SHOWN = 5
 
@@ -50,6 +52,12 @@ class Batch:
     out: Annotated[Path, Option("--out", "-o", help="The folder for the results.")]
     mask: Annotated[
         Path | None, Option(exists=True, help="A folder of masks, named like the photos.")
+    ] = None
+    columns: Annotated[
+        list[str] | None,
+        Option(
+            metavar="GROUPS", help=f"Add to regions.csv, with commas between: {', '.join(GROUPS)}."
+        ),
     ] = None
     coco: Annotated[bool, Option("--coco", help="Write coco.json too.")] = False
     polygons: Annotated[
@@ -82,7 +90,8 @@ class Batch:
             passed_over: list[Path] = []
             photos = find_photos(self.photos, pass_over=passed_over.append)
             photos = stacked(photos, self.photos) if settings.stack else photos
-            settings = dataclasses.replace(settings, mask=_files(self.mask))
+            groups = as_groups(re.findall(r"[^,\s]+", ",".join(self.columns or ())))
+            settings = dataclasses.replace(settings, mask=_files(self.mask), columns=groups or None)
             root, polygons = self.out.absolute(), None
             if self.polygons:
                 polygons = Polygons(self.polygons, self.simplify or 0, self.overwrite)
