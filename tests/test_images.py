@@ -40,9 +40,9 @@ def test_real_files(data):
         *data.glob("science/*.tif"),
     ):
         image = wavecut.read_image(path, channel_axis=None)
-        shown = np.atleast_3d(np.isfinite(np.ma.filled(image.astype(float), np.nan))).all(axis=-1)
+        shown = np.atleast_3d(np.isfinite(np.ma.filled(image.astype(float), np.nan))).any(axis=-1)
         if shown.any():
-            assert_partition(wavecut.superpixels(image, mask=shown), mask=shown)
+            assert_partition(wavecut.superpixels(image), mask=shown)
     assert wavecut.read_image(data / "science/aerial_rgbn_uint8_lzw.tif").shape[-1] == 4
     assert wavecut.read_image(data / "science/satellite_uint16_nodata.tif").mask[0, 0].all()
     assert_partition(

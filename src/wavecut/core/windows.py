@@ -137,6 +137,15 @@ def assemble(window: Window, parts: Iterable[tuple[Window, Any]]) -> np.ndarray:
     return whole
 
 
+def blocks_under(window: Window, shape: Sequence[int]) -> Iterator[tuple[tuple[int, int], Window]]:
+    """The row, the column and the window of each block of this shape that a window overlaps."""
+    down, across = shape
+    for row in range(window.rows[0] // down, window.rows[-1] // down + 1):
+        rows = range(row * down, (row + 1) * down)
+        for column in range(window.columns[0] // across, window.columns[-1] // across + 1):
+            yield (row, column), Window(rows, range(column * across, (column + 1) * across))
+
+
 class Chunks:
     """The windows of an image, put together from chunks that stay decoded for a while.
 
@@ -161,15 +170,11 @@ class Chunks:
         self._decode = functools.lru_cache(max(_CACHED_BYTES // (down * across * depth), 1))(decode)
 
     def read(self, window: Window) -> np.ndarray:
-        spans = (
-            [range(start, start + step) for start in range(span[0] // step * step, span.stop, step)]
-            for span, step in zip(window, self._steps, strict=True)
-        )
         masks = []
 
         def parts() -> Iterator[tuple[Window, np.ndarray]]:
-            for rows, columns in itertools.product(*spans):
-                chunk = self._decode(place := Window(rows, columns) & self._whole)
+            for _, block in blocks_under(window, self._steps):
+                chunk = self._decode(place := block & self._whole)
                 if np.ma.isMaskedArray(chunk):
                     masks.append((place, np.ma.getmaskarray(chunk)))
                 yield place, np.ma.getdata(chunk)

@@ -61,9 +61,10 @@ def _existing(path: Path, bases: tuple[str, ...], endings: tuple[str, ...]) -> l
     names = (
         base + each for base in bases for ending in endings for each in (ending, ending.upper())
     )
-    found = (path.parent / name for name in dict.fromkeys(names))
-    # Unlike `Path.is_file`, this takes a name that has grown too long for one that is absent.
-    return [each for each in found if each != path and os.path.isfile(each)]  # noqa: PTH113
+    # Strings are several times faster than paths, and a name that has grown too long is no error.
+    folder = f"{path.parent}{os.sep}"
+    found = (name for name in dict.fromkeys(names) if os.path.isfile(folder + name))  # noqa: PTH113
+    return [path.parent / name for name in found if name != path.name]
 
 
 def _envi_header(path: Path) -> Path | None:

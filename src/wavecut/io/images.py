@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wavecut.core.axes import ChannelAxis
 from wavecut.core.checks import check_size
 from wavecut.core.description import Description, Georeference, described
 from wavecut.core.windows import Chunks, LargeImage, Window
 from wavecut.io.formats import data_file, format_of, is_photo, reading, side_cars, stem_of
 from wavecut.io.photos import PhotoReader, read_photo
-from wavecut.io.reader import ChannelAxis, Decoder, Layout, Reader, Selection, sample_of
+from wavecut.io.reader import Decoder, Layout, Reader, Selection, sample_of
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import html
 import math
 import re
 import warnings
@@ -11,19 +12,20 @@ from typing import NamedTuple
 
 import numpy as np
 import rasterio
+import rasterio.shutil
 from numpy.typing import NDArray
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioIOError
-from rasterio.io import DatasetReader, DatasetWriter
+from rasterio.io import DatasetReader, DatasetWriter, MemoryFile
 
 from wavecut.core.description import Description, Georeference
 from wavecut.core.pillow import masked
 from wavecut.core.threads import available_cores, share
 from wavecut.core.windows import Window
 from wavecut.io.formats import RASTER_DRIVERS, format_of, side_cars
-from wavecut.io.reader import Layout, Reader, Selection
+from wavecut.io.reader import Reader, Selection
 from wavecut.io.vrt import safe_vrt
 
 _SETTINGS = {
@@ -53,35 +55,54 @@ class Source(NamedTuple):
             vrt = safe_vrt(path)
             files = [cls.of(*each) for each in vrt.sources.items() if each[1] not in ("", "VRT")]
             return cls(vrt.xml, driver, files[0].blocks if files else ())
-        # GDAL opens these three kinds of side-car with whatever driver their content asks for.
-        for side_car in side_cars(path):
-            if side_car.suffix.lower() in (".msk", ".ovr"):
-                if format_of(side_car) != "GTiff":
-                    raise ValueError(f"its side-car {side_car.name} is not a TIFF: remove it")
-                cls.of(side_car, "GTiff")
-            elif side_car.suffix.lower() == ".aux":
-                with side_car.open("rb") as file:
-                    if re.match(rb"(?i)EHFA_HEADER_TAG[^\0]", file.read(16)):
-                        raise ValueError(f"its side-car {side_car.name} is damaged: remove it")
-        checked = cls(str(path.absolute()), driver)
-        with checked.open() as dataset:
+        _check_side_cars(path)
+        source = cls(str(path.absolute()), driver)
+        # Without the CRS, which may not be decodable.
+        with source.open(**({"GEOREF_SOURCES": "NONE"} if driver == "GTiff" else {})) as dataset:
             if "overview_file" in map(str.lower, dataset.tags(ns="OVERVIEWS")):
                 raise ValueError(f"{path.name} names an OVERVIEW_FILE, which is never followed")
             if driver == "ENVI":
                 _check_length(path, dataset)
-            return checked._replace(blocks=dataset.block_shapes[0] if dataset.count else ())
+            return source._replace(blocks=dataset.block_shapes[0] if dataset.count else ())
+
+    def in_utf_8(self) -> "Source":
+        """A VRT of it. rasterio decodes only UTF-8, but older programs write names in Latin-1."""
+        with rasterio.Env(**_SETTINGS), MemoryFile(ext="vrt") as copy:
+            rasterio.shutil.copy(f"vrt://{self.name}?if={self.driver}", copy.name, driver="VRT")
+            xml = copy.read().decode(errors="surrogateescape")
+        latin_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
+        return self._replace(name=xml.translate(latin_1), driver="VRT")
 
     @contextlib.contextmanager
-    def open(self) -> Iterator[DatasetReader]:
+    def open(self, **options: str) -> Iterator[DatasetReader]:
         """A handle for one thread. Closing it frees what GDAL has cached."""
         try:
             with (
                 rasterio.Env(**_SETTINGS),
-                DatasetReader(self.name, driver=[self.driver]) as dataset,
+                DatasetReader(self.name, driver=[self.driver], **options) as dataset,
             ):
                 yield dataset
         except RasterioIOError as error:
             raise ValueError(str(error.__cause__ or error).replace(self.name, "it")) from error
+
+
+def _check_side_cars(path: Path) -> None:
+    """GDAL opens these, or what they name, with whatever driver their content asks for."""
+    for side_car in side_cars(path):
+        match side_car.suffix.lower():
+            case ".msk" | ".ovr":
+                if format_of(side_car) != "GTiff":
+                    raise ValueError(f"its side-car {side_car.name} is not a TIFF: remove it")
+                Source.of(side_car, "GTiff")
+            case ".aux":
+                with side_car.open("rb") as file:
+                    if re.match(rb"(?i)EHFA_HEADER_TAG[^\0]", file.read(16)):
+                        raise ValueError(f"its side-car {side_car.name} is damaged: remove it")
+            case ".xml":
+                if "overview_file" in html.unescape(side_car.read_text("latin-1")).lower():
+                    raise ValueError(
+                        f"{side_car.name} names an OVERVIEW_FILE, which is never followed"
+                    )
 
 
 def _check_length(path: Path, dataset: DatasetReader) -> None:
@@ -106,51 +127,60 @@ def read_into(dataset: DatasetReader, window: Window, out: np.ndarray) -> None:
 class RasterReader(Reader):
     def __init__(self, path: Path, driver: str, selection: Selection | None = None) -> None:
         self._source = Source.of(path, driver)
+        try:
+            self._read_header(path, driver)
+        except UnicodeDecodeError:
+            self._source = self._source.in_utf_8()
+            self._read_header(path, driver)
+        if selection:
+            selection.check_single()
+
+    def _read_header(self, path: Path, driver: str) -> None:
         with self._source.open() as dataset:
             if not dataset.count or "complex" in str(dataset.dtypes):
                 raise ValueError("it holds no bands of real numbers")
-            Layout.of(
-                "yx", dataset.shape, selection or Selection()
-            )  # It has no other series or time.
-            kinds, structure = dataset.colorinterp, dataset.tags(ns="IMAGE_STRUCTURE")
             self.description = Description(
                 dataset.shape,
                 ("y", "x"),
-                color=kinds[:3] == _RGB,
+                color=dataset.colorinterp[:3] == _RGB,
                 band_names=tuple(name or "" for name in dataset.descriptions),
                 georeference=_georeference_of(dataset),
                 paths=(path,),
                 format=driver,
             )
-            self.bands, self._stored_type = dataset.count, np.result_type(*dataset.dtypes)
             if driver in RASTER_DRIVERS:
                 self.chunks = self._source.blocks or dataset.block_shapes[0]
-            self.lossy = driver == "JPEG" or "JPEG" in structure.get("COMPRESSION", "").split()
-            if ColorInterp.alpha in kinds[1:]:
-                self.alpha, self.doubts_alpha = kinds.index(ColorInterp.alpha, 1), driver != "PNG"
-            if kinds[0] == ColorInterp.palette and self.bands == 1 + (self.alpha is not None):
-                self.palette = None if "MINISWHITE" in structure else _palette_of(dataset)
-            is_one_bit = dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS") == "1"
-            self.dtype = (
-                np.dtype(bool) if is_one_bit and self.palette is None else self._stored_type
-            )
-            if set(dataset.scales) != {1} or set(dataset.offsets) != {0}:
-                self.scaling = dataset.scales, dataset.offsets
-            if profile := dataset.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE"):
-                self.profile = base64.b64decode(profile)
-            flags = [set(each) for each in dataset.mask_flag_enums]
-            pairs = zip(dataset.nodatavals, flags, strict=True)
-            self.nodata = [value if each == {MaskFlags.nodata} else None for value, each in pairs]
-            plain = {MaskFlags.all_valid, MaskFlags.alpha}
-            self._mask_bands = [
-                band
-                for band, each in enumerate(flags)
-                if not each & plain and self.nodata[band] is None
-            ]
-            self._shares_mask = MaskFlags.per_dataset in flags[0]
-            self.maskable = any(not each & plain for each in flags)
+            self._note_encoding(dataset, driver)
+            self._note_masks(dataset)
             note = dataset.tags().get("TIFFTAG_IMAGEDESCRIPTION", "")
             self.holds_our_labels = self.nodata == [0] and note.endswith('"axes": "YX"}')
+
+    def _note_encoding(self, dataset: DatasetReader, driver: str) -> None:
+        kinds, structure = dataset.colorinterp, dataset.tags(ns="IMAGE_STRUCTURE")
+        self.bands = dataset.count
+        self.dtype = self._stored_type = np.result_type(*dataset.dtypes)
+        self.lossy = driver == "JPEG" or "JPEG" in structure.get("COMPRESSION", "").split()
+        if ColorInterp.alpha in kinds[1:]:
+            self.alpha, self.doubts_alpha = kinds.index(ColorInterp.alpha, 1), driver != "PNG"
+        if kinds[0] == ColorInterp.palette and self.bands == 1 + (self.alpha is not None):
+            self.palette = None if "MINISWHITE" in structure else _palette_of(dataset)
+        if dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS") == "1" and self.palette is None:
+            self.dtype = np.dtype(bool)
+        if set(dataset.scales) != {1} or set(dataset.offsets) != {0}:
+            self.scaling = dataset.scales, dataset.offsets
+        if profile := dataset.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE"):
+            self.profile = base64.b64decode(profile)
+
+    def _note_masks(self, dataset: DatasetReader) -> None:
+        """Each band has nodata, a mask or neither. Alpha is left to the `Decoder`."""
+        self.nodata: list[float | None] = [None] * self.bands
+        self._mask_bands = []
+        for band, flags in enumerate(map(set, dataset.mask_flag_enums)):
+            if flags == {MaskFlags.nodata}:
+                self.nodata[band], self.maskable = dataset.nodatavals[band], True
+            elif not flags & {MaskFlags.all_valid, MaskFlags.alpha}:
+                self._mask_bands.append(band)
+                self._shares_mask, self.maskable = MaskFlags.per_dataset in flags, True
 
     @property
     def says_more(self) -> bool:
@@ -203,6 +233,8 @@ def flag_nodata(values: np.ndarray, nodata: Sequence[float | None], out: np.ndar
             margin = 4 * float(np.finfo("f4").eps) * abs(value)
             with np.errstate(over="ignore"):
                 np.logical_and(part > value - margin, part < value + margin, out=flags)
+                if abs(value) > np.finfo(values.dtype).max / 2:  # Its margin overflows there.
+                    flags |= np.isinf(part + value)
 
 
 def _palette_of(dataset: DatasetReader) -> NDArray[np.uint8] | None:
@@ -224,7 +256,7 @@ def _georeference_of(dataset: DatasetReader) -> Georeference | None:
 
 
 def _wkt(crs: CRS | None) -> str | None:
-    return crs.to_wkt(version="WKT2_2019") if crs else None
+    return crs.to_wkt() if crs else None
 
 
 def is_same_crs(one: str | None, other: str | None) -> bool:

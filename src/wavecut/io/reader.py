@@ -4,18 +4,16 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wavecut.core.axes import band_axis
+from wavecut.core.axes import ChannelAxis, band_axis
 from wavecut.core.checks import whole_number
 from wavecut.core.description import Description
 from wavecut.core.pillow import deep_to_srgb, masked, needs_conversion
 from wavecut.core.windows import Window
-
-ChannelAxis = int | Literal["auto"] | None
 
 #: What only values can tell is judged on a grid of this many squares a side, each of this width.
 #: They are the same for a whole image and for its windows, and cost a large file few tiles.
@@ -41,6 +39,11 @@ class Selection(NamedTuple):
     channel_axis: ChannelAxis = "auto"
     series: int | None = None
     time: int | None = None
+
+    def check_single(self) -> None:
+        """For a file that holds one image."""
+        chosen("series", self.series, 1)
+        chosen("time", self.time, 1)
 
 
 def chosen(keyword: str, index: int | None, count: int, or_else: str = "") -> int:

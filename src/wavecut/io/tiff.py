@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 import imagecodecs
@@ -16,9 +16,12 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPageSe
 
 from wavecut.core.description import Description
 from wavecut.core.pillow import masked, upright, upright_shape
-from wavecut.core.windows import TileGrid, Window
+from wavecut.core.windows import TileGrid, Window, blocks_under
 from wavecut.io.formats import side_cars
 from wavecut.io.reader import Layout, Reader, Selection, chosen, voxel_size
+
+if TYPE_CHECKING:
+    from wavecut.io.rasters import RasterReader
 
 _TILE = 256
 #: Offsets have 32 bits, and some of the room is for tags.
@@ -113,82 +116,67 @@ class TiffReader(Reader):
         tiff: TiffFile,
         parts: list[TiffPageSeries],
         selection: Selection,
-        raster: Any,
+        raster: "RasterReader | None",
     ) -> None:
-        series = parts[0]
+        series, place = parts[0], raster.description.georeference if raster else None
         page: Any = series.keyframe
         axes, stored = series.axes, series.shape
         if parts[1:]:
             axes, stored = f"I{axes}", (len(parts), *stored)
-        place = raster and raster.description.georeference
-        # Pages that the file does not explain are slices, but a map has none.
-        pages = "?" if selection.channel_axis != "auto" else "p" if place else "z"
-        kinds = "".join(pages if axis == "I" else _KINDS.get(axis, "p") for axis in axes)
-        # tifffile calls the last two axes Y and X even where it was given a bare array.
-        kinds = "?" * len(kinds) if set(kinds) == set("?yx") and "Q" in axes else kinds
+        kinds = _kinds_of(axes, selection, is_map=place is not None)
         layout = self._layout = Layout.of(kinds, stored, selection)
         self._path, self._series = path, [tiff.series.index(each) for each in parts]
-        is_flat = len(layout.shape) == 2
-        self._orientation = int(page.tags.valueof("Orientation", 1)) if is_flat and not place else 1
-        self.bands, self.dtype, self.profile = layout.band_count, series.dtype, page.iccprofile
-        self.lossy = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
         self._nodata = raster.nodata[0] if raster else None
-        self.maskable = self._nodata is not None
-        has_only_samples = self.bands == page.samplesperpixel
-        for band, kind in enumerate(page.extrasamples, self.bands - len(page.extrasamples)):
-            if kind in _ALPHAS and has_only_samples and self.alpha is None:
-                self.alpha, self.doubts_alpha = band, kind == EXTRASAMPLE.UNASSALPHA
-        # In microscopy, a palette only says how to display a channel.
-        is_indexed = page.photometric == PHOTOMETRIC.PALETTE and has_only_samples
-        if is_indexed and not (tiff.is_imagej or tiff.is_ome or tiff.is_lsm or tiff.is_stk):
-            self.palette = _palette_of(page.colormap)
+        self.bands, self.dtype = layout.band_count, series.dtype
+        self.lossy = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+        self.maskable, self.profile = self._nodata is not None, page.iccprofile
+
+        color: bool | None = False
+        if not kinds.strip("?") and layout.bands == [len(kinds) - 1]:
+            color = None  # A bare array with its bands last is taken as it would be in memory.
+        elif self.bands == page.samplesperpixel:
+            color = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+            self._note_alpha_and_palette(tiff, page)
+
+        spatial = "".join(axes[axis] for axis in layout.spatial).replace("I", "Z")
         sizes, names = (
             _ome_facts(tiff, series) if series.kind == "ome" else _imagej_facts(tiff, page)
         )
-        spatial = [axes[axis].replace("I", "Z") for axis in layout.spatial]
-        spacing, unit = voxel_size(
-            *zip(*(sizes.get(axis, (None, None)) for axis in spatial), strict=True)
-        )
-        is_rgb = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and has_only_samples
-        is_bare = not kinds.strip("?") and layout.bands == [len(kinds) - 1]
+        stated = [sizes.get(axis, (None, None)) for axis in spatial]
+        spacing, unit = voxel_size(*zip(*stated, strict=True))
+        # GDAL ignores the orientation, and so must whatever keeps its georeferencing.
+        may_turn = len(spatial) == 2 and not place
+        self._orientation = int(page.tags.valueof("Orientation", 1)) if may_turn else 1
         self.description = Description(
             upright_shape(layout.shape, self._orientation),
             layout.axes,
             spacing and upright_shape(spacing, self._orientation),
             unit,
-            None if is_bare else is_rgb,
+            color,
             names if len(names) == self.bands else (),
-            place if is_flat else None,
+            place if len(spatial) == 2 else None,
             (path,),
             {"ome": "OME-TIFF", "imagej": "ImageJ"}.get(series.kind, "TIFF"),
         )
-        self._pages = self._page_numbers(parts)
-        self._offsets: list[int] = []
-        is_by_planes = [axes[axis] for axis in layout.spatial] == ["Y", "X"]
-        if is_by_planes and self._pages is not None:
-            every = [each for part in parts for each in part.pages]
-            if all(every[number].parent is tiff for number in self._pages.flat):
-                self._offsets = [every[number].offset for number in self._pages.flat]
-        if self._offsets and self._orientation == 1:
-            tiles = page.tilelength, page.tilewidth
-            self.chunks = tiles if page.is_tiled else (page.rowsperstrip, page.imagewidth)
-        # tifffile takes a JPEG of one band for a colour picture, and drops LERC's NaN.
-        is_planar_jpeg = self.lossy and page.planarconfig == tifffile.PLANARCONFIG.SEPARATE
-        self._needs_gdal = is_planar_jpeg or page.compression == COMPRESSION.LERC
 
-    def _page_numbers(self, parts: list[TiffPageSeries]) -> np.ndarray | None:
-        """Those that hold the image, on the axes that come before a page's own; None if unclear."""
-        stored, inner = self._layout.stored, parts[0].keyframe.shape
-        outer = stored[: len(stored) - len(inner)]
-        if stored[len(outer) :] != inner or any(each.is_truncated for each in parts):
-            return None
-        return np.asarray(
-            np.arange(math.prod(outer)).reshape(outer)[self._layout.key()[: len(outer)]]
-        )
+        self._numbers, self._planes = _page_numbers(layout, parts), None
+        if spatial == "YX" and self._numbers is not None:
+            pages = [each for part in parts for each in part.pages]
+            self._planes = _Planes([pages[number] for number in self._numbers.flat])
+            self.chunks = self._planes.blocks if self._orientation == 1 else None
+
+    def _note_alpha_and_palette(self, tiff: TiffFile, page: Any) -> None:
+        for band, kind in enumerate(page.extrasamples, self.bands - len(page.extrasamples)):
+            if kind in _ALPHAS and self.alpha is None:
+                self.alpha, self.doubts_alpha = band, kind == EXTRASAMPLE.UNASSALPHA
+        # In microscopy, a palette only says how to display a channel.
+        is_microscopy = tiff.is_imagej or tiff.is_ome or tiff.is_lsm or tiff.is_stk
+        if page.photometric == PHOTOMETRIC.PALETTE and not is_microscopy:
+            self.palette = _palette_of(page.colormap)
 
     def read(self, window: Window | None = None) -> np.ndarray:
-        if window or (self._needs_gdal and self._offsets):
-            values = self._read_with_gdal(window or Window.of(self._layout.shape))
+        if self._planes and (window or self._planes.needs_gdal):
+            values = self._planes.read(window or Window.of(self._layout.shape))
         else:
             values = self._layout.arranged(self._read_pages())
         if self._nodata is not None:
@@ -206,22 +194,75 @@ class TiffReader(Reader):
                 return np.stack([each.asarray() for each in parts[key[0]]])[:, *key[1:]]
             if not self._layout.picks:
                 return parts[0].asarray()
-            if self._pages is None:
+            if self._numbers is None:
                 return parts[0].asarray(out="memmap")[key]
-            pages = tiff.asarray(self._pages.ravel().tolist(), series=parts[0])
-            pages = pages.reshape(*self._pages.shape, *parts[0].keyframe.shape)
-            return pages[(slice(None),) * self._pages.ndim + key[self._pages.ndim :]]
+            pages = tiff.asarray(self._numbers.ravel().tolist(), series=parts[0])
+            pages = pages.reshape(*self._numbers.shape, *parts[0].keyframe.shape)
+            return pages[(slice(None),) * self._numbers.ndim + key[self._numbers.ndim :]]
 
-    def _read_with_gdal(self, window: Window) -> np.ndarray:
+
+def _kinds_of(axes: str, selection: Selection, is_map: bool) -> str:
+    if set(axes) == set("QYX"):  # tifffile names the last two even of a bare array.
+        return "?" * len(axes)
+    # Pages that the file does not explain are slices, but a map has none.
+    pages = "?" if selection.channel_axis != "auto" else "p" if is_map else "z"
+    return "".join(pages if axis == "I" else _KINDS.get(axis, "p") for axis in axes)
+
+
+def _page_numbers(layout: Layout, parts: list[TiffPageSeries]) -> np.ndarray | None:
+    """Those that hold the image, on the axes that come before a page's own; None if unclear."""
+    inner = parts[0].keyframe.shape
+    outer = layout.stored[: len(layout.stored) - len(inner)]
+    if layout.stored[len(outer) :] != inner or any(each.is_truncated for each in parts):
+        return None
+    return np.asarray(np.arange(math.prod(outer)).reshape(outer)[layout.key()[: len(outer)]])
+
+
+class _Planes:
+    """The pages that hold the bands of a flat image, by windows.
+
+    GDAL could read most of them, but it lacks the codecs of many slides, such as JPEG 2000.
+    """
+
+    def __init__(self, pages: list[Any]) -> None:
+        key = self._key = pages[0].keyframe
+        self._pages = [(Path(page.parent.filehandle.path), page) for page in pages]
+        self._decode = key.decode
+        tiles, strips = (key.tilelength, key.tilewidth), (key.rowsperstrip, key.imagewidth)
+        self.blocks = tiles if key.is_tiled else strips
+        # tifffile takes a JPEG of one band for a colour picture, and drops LERC's NaN.
+        is_planar_jpeg = key.compression == COMPRESSION.JPEG and key.shaped[0] > 1
+        self.needs_gdal = is_planar_jpeg or key.compression == COMPRESSION.LERC
+
+    def read(self, window: Window) -> np.ndarray:
+        shape = (*window.shape, len(self._pages) * self._key.samplesperpixel)
+        values = np.empty(shape, self._key.dtype)
+        read_into = self._read_with_gdal if self.needs_gdal else self._read_segments
+        for (path, page), bands in zip(
+            self._pages, np.split(values, len(self._pages), -1), strict=True
+        ):
+            read_into(path, page, window, bands)
+        return values
+
+    def _read_with_gdal(self, path: Path, page: Any, window: Window, out: np.ndarray) -> None:
         from wavecut.io.rasters import Source, read_into
 
-        values = np.empty((*window.shape, self.bands), np.promote_types(self.dtype, np.uint8))
-        for offset, bands in zip(
-            self._offsets, np.split(values, len(self._offsets), -1), strict=True
-        ):
-            with Source(f"GTIFF_DIR:off:{offset}:{self._path.absolute()}", "GTiff").open() as page:
-                read_into(page, window, bands)
-        return values.astype(self.dtype, copy=False)
+        with Source(f"GTIFF_DIR:off:{page.offset}:{path}", "GTiff").open() as dataset:
+            read_into(dataset, window, out)
+
+    def _read_segments(self, path: Path, page: Any, window: Window, out: np.ndarray) -> None:
+        planes, _, height, width, _ = self._key.shaped
+        down, across = -(-height // self.blocks[0]), -(-width // self.blocks[1])
+        with path.open("rb") as file:
+            for plane, bands in enumerate(np.split(out, planes, -1)):
+                for (row, column), block in blocks_under(window, self.blocks):
+                    index = (plane * down + row) * across + column
+                    file.seek(page.dataoffsets[index])
+                    data = file.read(page.databytecounts[index]) or None
+                    segment = self._decode(data, index, jpegtables=page.jpegtables)[0]
+                    shared = window & block
+                    part = self._key.nodata if segment is None else segment[0][shared.within(block)]
+                    bands[shared.within(window)] = part
 
 
 def _palette_of(colormap: np.ndarray) -> np.ndarray:
