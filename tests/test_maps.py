@@ -31,6 +31,7 @@ LABELS = np.arange(70 * 90).reshape(SHAPE) // 900 + 1
 def _in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("wavecut.core.windows._CHUNK_BYTES", 2000)
+    monkeypatch.setattr("wavecut.io.rasters._BYTES_AT_ONCE", 2000)
 
 
 def noise(bands=3, dtype="u1"):

@@ -92,7 +92,7 @@ def test_a_geotiff_goes_by_windows_to_a_geotiff_and_a_table(tmp_path, scene):
         labels = file.read(1).astype(np.int32)
     valid = scene[..., 0] != 9999
     assert_partition(labels, round(valid.sum() / 300), valid)
-    lazy = wavecut.superpixels(da.from_array(scene, 333), size=300, mask=valid)
+    lazy = wavecut.superpixels(da.from_array(scene, 333), size=300, mask=valid, color=False)
     assert np.array_equal(labels, lazy.compute())
     rows = list(csv.reader((out / "regions.csv").read_text().splitlines()))[1:]
     table, graph = np.array([row[1:13] for row in rows], float), wavecut.region_graph(scene, labels)
@@ -143,10 +143,10 @@ def test_bare_and_ome_stores(tmp_path, scene):
         {"axes": [{"name": name} for name in "tczyx"], "datasets": [{"path": "0"}]}
     ]
     command("superpixels", *tmp_path.glob("*.zarr"), "-o", out := tmp_path / "out")
-    for name in ("bare", "ome"):
+    for name, color in (("bare", True), ("ome", False)):
         assert np.array_equal(
             zarr.open_array(out / f"labels/{name}.zarr")[...],
-            wavecut.superpixels(da.from_array(scene)).compute(),
+            wavecut.superpixels(da.from_array(scene), color=color).compute(),
         )
     zarr.open_array(tmp_path / "bare.zarr")[0, 0] = 7
     assert "1 changed" in command("superpixels", tmp_path / "bare.zarr", "-o", out)

@@ -36,6 +36,9 @@ _SETTINGS = {
     "GTIFF_VIRTUAL_MEM_IO": "IF_ENOUGH_RAM",  # Several times faster on an uncompressed file.
     "GDAL_NUM_THREADS": "1",  # GDAL's own threads do not survive a fork.
 }
+_WITHOUT_PLACE = {"GEOREF_SOURCES": "NONE"}
+#: GDAL keeps every block that a handle has read, which is faster while they fit the processor's cache.
+_BYTES_AT_ONCE = 2**22
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 _BLACK_AND_WHITE = {0: (0, 0, 0, 255), 1: (255, 255, 255, 255)}
 
@@ -58,7 +61,7 @@ class Source(NamedTuple):
         _check_side_cars(path)
         source = cls(str(path.absolute()), driver)
         # Without the CRS, which may not be decodable.
-        with source.open(**({"GEOREF_SOURCES": "NONE"} if driver == "GTiff" else {})) as dataset:
+        with source.open(**(_WITHOUT_PLACE if driver == "GTiff" else {})) as dataset:
             if "overview_file" in map(str.lower, dataset.tags(ns="OVERVIEWS")):
                 raise ValueError(f"{path.name} names an OVERVIEW_FILE, which is never followed")
             if driver == "ENVI":
@@ -194,18 +197,26 @@ class RasterReader(Reader):
         values = np.empty((*whole.shape, self.bands), self._stored_type)
         hidden = np.zeros(values.shape, bool) if self.maskable else None
         step = self.chunks[0] if self.chunks else len(values)
+        if is_tiff := self._source.driver == "GTiff":
+            step *= max(_BYTES_AT_ONCE // values[:step].nbytes, 1)
+        # Looking up the CRS takes most of the time of opening a file.
+        options = _WITHOUT_PLACE if is_tiff and not self._mask_bands else {}
 
-        def read_blocks(blocks: slice) -> None:
-            rows = slice(blocks.start * step, blocks.stop * step)
+        def read_rows(rows: slice) -> None:
             part = Window(whole.rows[rows], whole.columns)
-            with self._source.open() as dataset:
+            with self._source.open(**options) as dataset:
                 read_into(dataset, part, values[rows])
                 if hidden is not None:
                     flag_nodata(values[rows], self.nodata, hidden[rows])
                     self._flag_masks(dataset, part, hidden[rows])
 
+        def read_steps(steps: slice) -> None:
+            at_once = 1 if is_tiff else steps.stop - steps.start
+            for first in range(steps.start, steps.stop, at_once):
+                read_rows(slice(first * step, (first + at_once) * step))
+
         threads = 1 if window else available_cores()
-        share(read_blocks, -(-len(values) // step), step * len(whole.columns), threads)
+        share(read_steps, -(-len(values) // step), step * len(whole.columns), threads)
         return masked(values.astype(self.dtype, copy=False), hidden)
 
     def _flag_masks(self, dataset: DatasetReader, window: Window, hidden: np.ndarray) -> None:

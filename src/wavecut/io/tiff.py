@@ -57,6 +57,9 @@ def open_tiff(path: Path, selection: Selection) -> Reader:
             raster = RasterReader(path, "GTiff", selection if is_single else None)
             is_first = page.offset == tiff.pages.first.offset
             if raster.says_more and is_single and is_first and not (tiff.is_imagej or tiff.is_ome):
+                if page.compression != COMPRESSION.NONE and not page.is_tiled:
+                    # GDAL offers a lone strip by rows, but decodes it from the top for each handle.
+                    raster.chunks = page.rowsperstrip, page.imagewidth
                 return raster
         is_rgb_jpeg = (page.photometric, page.compression) == (PHOTOMETRIC.YCBCR, COMPRESSION.JPEG)
         if page.photometric not in _PLAIN and not is_rgb_jpeg and is_single and not images[1:]:
