@@ -26,6 +26,10 @@ def dinov2():
         _stop(str(error))
 
 
+#: Its doctests cannot even be collected without PyTorch.
+collect_ignore = [] if importlib.util.find_spec("torch") else ["src/wavecut/torch"]
+
+
 @pytest.fixture
 def require_libraries(request):
     """Stop at an example whose libraries or weights are not there."""

@@ -24,7 +24,7 @@ SUITES = {
         *(meals.foods, meals.foods_speed, meals.training),
         *(scaling.sizes, scaling.kinds, commands.startup, commands.compiling, commands.batch),
         *(board.board_superpixels, board.board_regions, board.board_rest, board.board_commands),
-        *(results.polygons,),
+        *(results.polygons, results.graphs, results.video),
         *(tables.measurements, tables.classes),
         *(tiles.gigapixel, tiles.seams, gpu.gpu),
     )

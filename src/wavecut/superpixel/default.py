@@ -155,7 +155,7 @@ def superpixels(
     >>> int(wavecut.superpixels(image, 75).max())
     75
     """
-    weight = DEFAULT_COMPACTNESS / real_number("compactness", compactness, 1e-3, 1e6)
+    weight = color_weight(compactness)
     threads = thread_count(threads)
     if seeds is not None and size is not None:
         raise ValueError("give seeds or size, not both")
@@ -186,6 +186,11 @@ def superpixels(
     if batch:
         return _each(divide, as_batch(image, channel_axis, mask), threads)
     return divide(as_values(image, channel_axis, mask), threads)
+
+
+def color_weight(compactness: float) -> float:
+    """The weight of colour against shape, for a compactness that is checked here."""
+    return DEFAULT_COMPACTNESS / real_number("compactness", compactness, 1e-3, 1e6)
 
 
 def _each(divide: Callable[[Values, int], np.ndarray], images: Values, threads: int) -> np.ndarray:
