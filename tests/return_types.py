@@ -24,5 +24,8 @@ def in_memory(array: NDArray[np.uint8], picture: Image.Image) -> None:
 
 
 def lazy(array: da.Array) -> None:
+    assert_type(wavecut.segment(array, size=400), da.Array)
+    assert_type(wavecut.segment(array, "color"), Labels)
+    assert_type(wavecut.segment(wavecut.open_image("scene.tif"), "ward"), wavecut.TiledLabels)
     assert_type(wavecut.superpixels(array, size=400), da.Array)
     assert_type(wavecut.superpixels(wavecut.open_image("scene.tif"), size=400), wavecut.TiledLabels)

@@ -164,8 +164,8 @@ def test_the_library_reads_and_writes_by_windows(tmp_path, scene):
     for name, message in (("mine.zarr", "not a Zarr store"), ("scene.tif", "replace their image")):
         with pytest.raises(ValueError, match=message):
             wavecut.write_labels(tmp_path / name, labels, like=path)
-    with pytest.raises(TypeError, match="only superpixels works by tiles"):
-        wavecut.segment(wavecut.open_image(path))
+    with pytest.raises(TypeError, match="work by tiles"):
+        wavecut.hierarchy(wavecut.open_image(path))
 
 
 def test_options_that_cannot_be_tiled(tmp_path, scene, monkeypatch):
@@ -251,7 +251,7 @@ def test_a_dask_array_on_a_cluster(cluster, scene):
         image = da.from_array(scene, 300)
         assert np.array_equal(wavecut.superpixels(image.persist(), size=200).compute(), expected)
         labels = wavecut.superpixels(image + 0, size=200)
-        killed = kill_a_worker(cluster, "stitch_seams")
+        killed = kill_a_worker(cluster, "stitch_and_finish")
         assert np.array_equal(labels.compute(), expected)
     assert killed
 

@@ -170,4 +170,4 @@ def test_limits_are_checked_before_anything_is_read():
     with pytest.raises(ValueError, match="limit is 68,719,476,736"):
         wavecut.superpixels(da.zeros((10**6, 10**6), chunks=10**5))
     with pytest.raises(ValueError, match="limit is 268,435,456"):
-        wavecut.segment(da.zeros((10**5, 10**5), chunks=10**4))
+        wavecut.segment(da.zeros((10**5, 10**5), chunks=10**4), "color")

@@ -51,7 +51,7 @@ def test_each_merge_is_about_the_cheapest_and_has_its_cost(seed):
         regions[regions == pair[1]] = pair[0]
     assert min(overcharge) > 0.999
     assert np.median(overcharge) < 1.07
-    assert np.median(excess) < 1.5  # Within a doubling, a border is known only in parts.
+    assert np.median(excess) < 1.15
 
 
 def test_a_limit_stops_the_same_merges():

@@ -28,7 +28,7 @@ def check_size(shape: tuple[int, ...], bands: int = 1) -> None:
         raise ValueError(
             f"the image has {math.prod(shape):,} pixels in {bands} band(s), and the limit is "
             f"{MOST_PIXELS:,} pixels and {MOST_VALUES:,} values: scale it down or crop it, or "
-            "make superpixels by tiles from a TIFF, a Zarr store or a Dask array"
+            "make superpixels or ward's regions by tiles from a TIFF, a Zarr store or a Dask array"
         )
 
 

@@ -226,7 +226,10 @@ class LargeImage(Described):
         raise NotImplementedError
 
     def __array__(self, *_: Any, **__: Any) -> np.ndarray:
-        raise TypeError("only superpixels works by tiles: give other functions read_image(path)")
+        raise TypeError(
+            'only superpixels, region_graph and segment with "ward" work by tiles: give other '
+            "functions and methods read_image(path)"
+        )
 
 
 @functools.lru_cache(maxsize=1)

@@ -1,11 +1,14 @@
 """`hierarchy` and `segment`, and the table of their methods."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wavecut.core.arrays import Device, ImageLike, gpu_for
+from wavecut.core.arrays import Device, ImageLike, gpu_for, is_dask
 from wavecut.core.axes import ChannelAxis
 from wavecut.core.checks import one_of
 from wavecut.core.description import description_of
@@ -13,6 +16,7 @@ from wavecut.core.image import Raster, as_raster, as_values
 from wavecut.core.labels import as_labels
 from wavecut.core.runs import Runs
 from wavecut.core.threads import thread_count
+from wavecut.core.windows import LargeImage
 from wavecut.features.edges import applies_to
 from wavecut.regions.color import color_hierarchy
 from wavecut.regions.learned import Learned
@@ -20,7 +24,13 @@ from wavecut.regions.leaves import Request
 from wavecut.regions.sncut import SNcut
 from wavecut.regions.tree import Hierarchy, as_cut
 from wavecut.regions.ward import ward_hierarchy
+from wavecut.superpixel import driver
 from wavecut.superpixel.seeds import as_count
+
+if TYPE_CHECKING:
+    import dask.array as da
+
+    from wavecut.superpixel.tiled.labels import TiledLabels
 
 #: A method that has settings is an object which holds them. A new method needs only a line here.
 METHODS: dict[str, Callable[[Request], Hierarchy]] = {
@@ -113,8 +123,43 @@ def hierarchy(
     return build(Request(raster, thread_count(threads), n_segments, own, wanted, gpu, grey))
 
 
+class _TileOptions(TypedDict, total=False):
+    n_regions: int | None
+    threshold: float | None
+    size: float | None
+    min_size: int | None
+    mask: ArrayLike | None
+    channel_axis: ChannelAxis
+    color: bool | None
+    value_range: ArrayLike | None
+    device: Device
+    threads: int | None
+
+
+class _Options(_TileOptions, total=False):
+    labels: ArrayLike | None
+    n_segments: int | None
+    spacing: Sequence[float] | None
+
+
+@overload
 def segment(
-    image: ImageLike,
+    image: np.ndarray, method: str | SNcut | None = None, **options: Unpack[_Options]
+) -> NDArray[np.int32]: ...
+@overload
+def segment(
+    image: LargeImage, method: Literal["ward"] | None = None, **options: Unpack[_TileOptions]
+) -> TiledLabels: ...
+@overload
+def segment(
+    image: da.Array, method: Literal["ward"] | None = None, **options: Unpack[_TileOptions]
+) -> da.Array: ...
+@overload
+def segment(
+    image: ImageLike, method: str | SNcut | None = None, **options: Unpack[_Options]
+) -> NDArray[np.int32]: ...
+def segment(
+    image: Any,  # The overloads above say what.
     method: str | SNcut | None = None,
     *,
     n_regions: int | None = None,
@@ -130,13 +175,15 @@ def segment(
     spacing: Sequence[float] | None = None,
     device: Device = None,
     threads: int | None = None,
-) -> NDArray[np.int32]:
+) -> NDArray[np.int32] | TiledLabels | da.Array:
     """Divide an image into connected regions: `hierarchy` and its `cut` in one call.
 
     Parameters
     ----------
     image, method
-        As for `hierarchy`.
+        As for `hierarchy`. A Dask array or a `LargeImage` is worked on by tiles, with "ward", and
+        gives lazy labels. A Dask array is loaded whole if it is a volume, or for another method,
+        `labels`, `n_segments` or `spacing`.
     n_regions : int, optional
         Exactly this many regions.
     threshold : float, optional
@@ -162,7 +209,15 @@ def segment(
     >>> np.bincount(labels.ravel()).tolist()
     [0, 4200, 600]
     """
-    as_cut(n_regions, threshold, size, min_size)
+    cut = as_cut(n_regions, threshold, size, min_size)
+    if _goes_by_tiles(
+        image, channel_axis, method, labels=labels, n_segments=n_segments, spacing=spacing
+    ):
+        from wavecut.regions.ward_tiles import tiled_ward
+
+        _gpu(device, image, method)
+        request = driver.Request(n_regions, size, None, 1, mask, channel_axis, color, value_range)
+        return tiled_ward(image, request, cut, thread_count(threads))
     tree = hierarchy(
         image,
         method,
@@ -179,6 +234,23 @@ def segment(
         threads=threads,
     )
     return tree.cut(n_regions, threshold=threshold, size=size, min_size=min_size)
+
+
+def _goes_by_tiles(
+    image: ImageLike, channel_axis: ChannelAxis, method: str | SNcut | None, **untiled: object
+) -> bool:
+    """What cannot be tiled is an error for a `LargeImage`, which is never loaded whole."""
+    given = [name for name, value in untiled.items() if value is not None]
+    given += [] if method in (None, "ward") else [f"method={method!r}"]
+    if isinstance(image, LargeImage):
+        if given:
+            raise ValueError(f"{given[0]} cannot be tiled: leave it out, or load the whole image")
+        return True
+    if given or not is_dask(image):
+        return False
+    from wavecut.superpixel.tiled.labels import lazy_array
+
+    return len(lazy_array(image, channel_axis)[0].shape) == 3
 
 
 def _gpu(device: Device, image: ImageLike, method: str | SNcut | None) -> int | None:

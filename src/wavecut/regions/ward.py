@@ -9,9 +9,10 @@ import math
 import numpy as np
 
 from wavecut.core.borders import border_areas
+from wavecut.core.image import Raster
 from wavecut.core.runs import Runs, runs_of
 from wavecut.features.color import OPPONENT, axes_for
-from wavecut.regions.leaves import Request
+from wavecut.regions.leaves import Request, enough_for
 from wavecut.regions.tree import Hierarchy, MergeTree
 from wavecut.regions.ward_merging import Graph, costs_of, merge_by_variance
 from wavecut.superpixel.multiscale import Metric, multiscale_superpixels
@@ -30,22 +31,27 @@ PLAIN_WEIGHT = {2: 2.0, 3: 9.0}
 
 def ward_hierarchy(request: Request) -> Hierarchy:
     raster = request.raster
-    bands, color, ndim = raster.pixels.shape[-1], raster.color, len(raster.shape)
     if request.labels or request.n_segments:
         superpixels = request.superpixels()
     else:
-        count = request.count(default_count(raster.area, ndim))
-        metric = leaf_metric(bands, color, ndim)
-        labels = multiscale_superpixels(raster, count, request.threads, metric=metric, even=True)
-        superpixels = runs_of(labels, count)
-    axes = feature_axes(bands, color and not request.grey, ndim)
+        superpixels = even_superpixels(raster, request.n_regions, request.threads)
+    color = raster.color and not request.grey
+    axes = feature_axes(raster.pixels.shape[-1], color, len(raster.shape))
     graph = graph_of(superpixels, raster.pixels, axes, raster.spacing)
     tree, weights = tree_of(graph)
     return Hierarchy(superpixels, tree, graph.borders.pairs, weights)
 
 
-def default_count(area: int, ndim: int) -> int:
-    return max(area // LEAF_SIZE[ndim], 1)
+def even_superpixels(raster: Raster, n_regions: int, threads: int) -> Runs:
+    islands = 1 if raster.valid is None else runs_of(raster.valid, 1).pieces().highest
+    count = leaf_count(raster.area, islands, n_regions, len(raster.shape))
+    metric = leaf_metric(raster.pixels.shape[-1], raster.color, len(raster.shape))
+    return runs_of(multiscale_superpixels(raster, count, threads, metric=metric, even=True), count)
+
+
+def leaf_count(area: int, islands: int, n_regions: int, ndim: int) -> int:
+    """Each island has one of its own, so that specks take none from the rest."""
+    return enough_for(n_regions, min(area // LEAF_SIZE[ndim] + islands, area), area)
 
 
 def leaf_metric(bands: int, color: bool, ndim: int) -> Metric:

@@ -1,10 +1,11 @@
 """Merging touching regions by the growth of their variance, over the root of their shared border.
 
-Pairs merge cheapest first. Each time that the cost has doubled, the borders between the regions so
+Pairs merge cheapest first. At short steps of the cost, the borders between the regions so
 far are added up. The steps lie at fixed costs, so what happens in one place never depends on the
 rest of the image, and the time is about linear however many neighbours a region has.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -19,14 +20,16 @@ from wavecut.superpixel.queue import Queue, bucket_of, new_queue, pop, push
 #: Costs are compared to this many binary places, within these powers of two.
 _PRECISION = 4
 _OCTAVES = range(-16, 64)
-#: Few borders change below this power of two, so they are first added up there.
-_FIRST_OCTAVE = 6
 #: Added to each squared distance, so that in a flat area the smallest regions merge first.
 _TIE_BREAK = np.float32(1e-4)
 #: The cost at which each bucket of the queue ends.
 _ENDS = np.ldexp(
     1 + np.arange(1, 2**_PRECISION + 1) / 2**_PRECISION, np.array(_OCTAVES)[:, None]
 ).ravel()
+#: Borders are added up at these costs. Up to the next, a pair's border may be known only in part,
+#: which delays a tenth of the merges over a doubling. The early steps are long since they are dear.
+_STEPS = np.r_[2.0**6, 2.0**8, 2.0**9, 2.0**10, 2.0 ** np.arange(10.5, _OCTAVES.stop, 0.25)]
+_STOPS = _ENDS.searchsorted(_STEPS, "right").tolist()
 
 
 class Graph(NamedTuple):
@@ -36,6 +39,31 @@ class Graph(NamedTuple):
     sizes: np.ndarray  #: int64
     borders: Tally  #: the lower region first
     unit: float = 1  #: of the borders' lengths, in pixel sides
+
+    @classmethod
+    def of_parts(cls, parts: list["Graph"], crossings: Tally) -> "Graph":
+        """With the parts' rows one after the other; `crossings` are the borders between parts."""
+        starts = itertools.accumulate((len(part.sizes) for part in parts), initial=0)
+        pairs = [part.borders.pairs + start for part, start in zip(parts, starts, strict=False)]
+        lengths = [part.borders.totals for part in parts]
+        return cls(
+            np.concatenate([part.means for part in parts]),
+            np.concatenate([part.sizes for part in parts]),
+            Tally(
+                np.concatenate([*pairs, crossings.pairs]),
+                np.concatenate([*lengths, crossings.totals]),
+            ),
+        )
+
+    def regrouped(self, numbers: np.ndarray) -> "Graph":
+        """The graph once each region has joined the one that `numbers` gives it."""
+        sizes = np.bincount(numbers, self.sizes)
+        means = np.empty((len(sizes), self.means.shape[1]), np.float32)
+        for band, values in enumerate(self.means.T):
+            means[:, band] = np.bincount(numbers, values * self.sizes) / sizes.clip(1)
+        alone = np.arange(len(sizes), dtype=np.int32)
+        borders = _borders_between(alone, numbers[self.borders.pairs], self.borders.totals)
+        return Graph(means, sizes.astype(np.int64), borders, self.unit)
 
     def masses(self) -> np.ndarray:
         """The sizes as the kernels take them. A cost is in proportion, so they carry the unit."""
@@ -76,13 +104,13 @@ def merge_by_variance(
         np.empty(count, np.int32),
     )
     queue, last = new_queue(len(pairs), _PRECISION, _OCTAVES), _ENDS.searchsorted(limit, "right")
-    made, start, stop = 0, 0, (_FIRST_OCTAVE - _OCTAVES.start) << _PRECISION
-    while len(pairs) and start < last:
+    made = 0
+    for start, stop in itertools.pairwise([0, *_STOPS, len(_ENDS)]):
+        if not len(pairs) or start >= last:
+            break
         before, made = made, _merge(state, pairs, lengths, queue, start, min(stop, last), made)
         if made > before:
-            entries = np.empty((len(pairs), 3), np.int32)
-            pairs, lengths = tally(entries[: _list_borders(state, pairs, lengths, entries)])
-        start, stop = stop, stop + 2**_PRECISION
+            pairs, lengths = _borders_between(state.parents, pairs, lengths)
     return History(state.merges[:made], _ENDS[state.buckets[:made]])
 
 
@@ -149,13 +177,20 @@ def _merge(
     return made
 
 
+def _borders_between(parents: np.ndarray, pairs: np.ndarray, lengths: np.ndarray) -> Tally:
+    """The borders that remain between the sets of a union-find."""
+    entries = np.empty((len(pairs), 3), np.int32)
+    return tally(entries[: _list_borders(parents, pairs, lengths, entries)])
+
+
 @kernel
-def _list_borders(state: _State, pairs: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> int:
-    """The borders that remain, between the regions that now hold their leaves."""
+def _list_borders(
+    parents: np.ndarray, pairs: np.ndarray, lengths: np.ndarray, out: np.ndarray
+) -> int:
     found = 0
     for pair in range(len(pairs)):
-        one = find_root(state.parents, pairs[pair, 0])
-        other = find_root(state.parents, pairs[pair, 1])
+        one = find_root(parents, pairs[pair, 0])
+        other = find_root(parents, pairs[pair, 1])
         entry = out[at(found)]
         entry[0], entry[1], entry[2] = min(one, other), max(one, other), lengths[pair]
         found += one != other

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 import wavecut
-from wavecut.app.batch.settings import Multiscale, Settings
+from wavecut.app.batch.settings import Multiscale, Segment, Settings
 from wavecut.app.batch.table import groups_of, table_from
 from wavecut.core.checks import fits
 from wavecut.core.image import as_values
@@ -36,17 +36,31 @@ def open_large(
 ) -> wavecut.LargeImage | None:
     """The raster, if it is to be worked on by windows. A fault is left for `read_image` to name."""
     try:
-        if not isinstance(settings, Multiscale) or not all(map(is_windowed, paths)):
+        if not isinstance(settings, Multiscale | Segment) or not all(map(is_windowed, paths)):
             return None
         image = wavecut.open_image(paths, **settings.selection(), client=client)
     except (ValueError, OSError):
         return None
     height, width, bands = image.shape
     is_tiled = is_zarr(paths[0]) or image.chunks[1] < width
-    needs_whole = settings.given().keys() & {"texture", "edges", "spacing", "device"}
-    suits = is_tiled and height * width > LEAST_PIXELS and not needs_whole
+    suits = is_tiled and height * width > LEAST_PIXELS and not _needs_whole(image, settings)
     suits &= adds_up(groups_of(settings))
     return image if suits or not fits((height, width), bands) else None
+
+
+def _needs_whole(image: wavecut.LargeImage, settings: Multiscale | Segment) -> bool:
+    if settings.given().keys() & {"texture", "edges", "spacing", "device", "labels", "graph"}:
+        return True
+    if isinstance(settings, Multiscale):
+        return False
+    # The library's own default for what may be a photo needs all of it.
+    bands, description = image.shape[2], image.description
+    color = description.color if settings.color is None else settings.color
+    may_be_photo = bands == 1 or (bands in (3, 4) and color is not False)
+    is_ward = settings.method == "ward" or not (
+        settings.method or (may_be_photo and not description.georeference)
+    )
+    return not is_ward or settings.n_segments is not None
 
 
 class _Part(NamedTuple):

@@ -30,21 +30,11 @@ from wavecut.core.windows import TileGrid, Window, assemble
 from wavecut.superpixel.tiled.engines import Handle, Task
 
 
-class DaskEngine:
-    """See `Engine`. Nothing runs but in `results`."""
+class DaskGraph:
+    """Tasks on the windows of Dask arrays. Nothing runs but in `results`."""
 
-    def __init__(self, image: da.Array, mask: Any, nodata: list[float]) -> None:
-        self.shape, self.dtype = image.shape, image.dtype
-        self.maskable = (
-            mask is not None or bool(nodata) or np.ma.isMaskedArray(meta_from_array(image))
-        )
-        image = image.rechunk({2: -1}, method="tasks")
-        self._arrays = [image] if mask is None else [image, da.asanyarray(mask)]
-        self._nodata, self._token, self._numbers = (
-            tuple(nodata),
-            uuid.uuid4().hex,
-            itertools.count(),
-        )
+    def __init__(self) -> None:
+        self._token, self._numbers = uuid.uuid4().hex, itertools.count()
         self._graph: dict[Any, Any] = {}
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Handle:
@@ -56,14 +46,9 @@ class DaskEngine:
         self._graph[key] = Node(key, function, *map(_as_node, arguments))
         return TaskRef(key)
 
-    def reader(self, grid: TileGrid, after: Handle = None) -> Callable[[tuple[int, ...]], Handle]:
-        image, *mask = (self._windows(array, grid, after) for array in self._arrays)
-        return lambda place: Node(
-            None, with_masks, image[place], mask[0][place] if mask else None, self._nodata
-        )
-
-    def _windows(self, array: da.Array, grid: TileGrid, after: Handle) -> dict[Any, Node]:
+    def windows(self, array: da.Array, grid: TileGrid, after: Handle = None) -> dict[Any, Node]:
         """A step that puts each window together, inside the task that uses it."""
+        array = array.rechunk({2: -1}, method="tasks") if array.ndim > 2 else array
         chunks, blocks = _chunk_grid(array), self._blocks(array, after)
         parts = collections.defaultdict(list)
         for place, chunk in chunks.items():
@@ -105,9 +90,27 @@ class DaskEngine:
         key = self.submit(list, [self.submit(*task) for task in tasks]).key
         return iter(Delayed(key, dict(self._graph)).compute())
 
+
+class DaskEngine(DaskGraph):
+    """See `Engine`."""
+
+    def __init__(self, image: da.Array, mask: Any, nodata: list[float]) -> None:
+        super().__init__()
+        self.shape, self.dtype, self._nodata = image.shape, image.dtype, tuple(nodata)
+        self.maskable = (
+            mask is not None or bool(nodata) or np.ma.isMaskedArray(meta_from_array(image))
+        )
+        self._arrays = [image] if mask is None else [image, da.asanyarray(mask)]
+
+    def reader(self, grid: TileGrid, after: Handle = None) -> Callable[[tuple[int, ...]], Handle]:
+        image, *mask = (self.windows(array, grid, after) for array in self._arrays)
+        return lambda place: Node(
+            None, with_masks, image[place], mask[0][place] if mask else None, self._nodata
+        )
+
     def array(self, grid: TileGrid, tasks: Iterable[Task]) -> da.Array:
         """The lazy labels whose tiles these tasks make, in the image's chunks."""
-        name = f"superpixels-{self._token}"
+        name = f"labels-{self._token}"
         places, chunks = np.ndindex(grid.shape), _chunk_grid(self._arrays[0])
         tiles = {place: self.submit(*task) for place, task in zip(places, tasks, strict=True)}
         for place, chunk in chunks.items():

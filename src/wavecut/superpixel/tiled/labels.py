@@ -2,26 +2,30 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wavecut.core.arrays import check_real, is_instance
-from wavecut.core.axes import bands_last, stated_axes
+from wavecut.core.axes import ChannelAxis, bands_last, stated_axes
 from wavecut.core.checks import check_covers, check_size
 from wavecut.core.image import as_mask, declared_nodata
 from wavecut.core.windows import LargeImage
 from wavecut.superpixel.driver import Request
-from wavecut.superpixel.tiled.engines import FileEngine
+from wavecut.superpixel.tiled.engines import Engine, FileEngine, Handle, Task
 from wavecut.superpixel.tiled.plan import Plan, make_plan
 from wavecut.superpixel.tiled.tasks import tile_tasks
 
 if TYPE_CHECKING:
     import dask.array as da
 
+    from wavecut.superpixel.tiled.dask_engine import DaskEngine
+
 Place = tuple[slice, slice]
+#: Gives the task that makes each tile's labels, row by row.
+Tasks = Callable[[Engine], Iterable[Task]]
 
 
 class TiledLabels:
@@ -33,7 +37,7 @@ class TiledLabels:
     ----------
     shape : (height, width)
     count : int
-        The number of superpixels.
+        The number of superpixels or regions.
     side : int
         Tiles start at multiples of it.
     source : path
@@ -50,16 +54,15 @@ class TiledLabels:
 
     dtype = np.dtype(np.int32)
 
-    def __init__(self, engine: Callable[[], FileEngine], plan: Plan, source: Path) -> None:
-        self._engine, self._plan, self.source = engine, plan, source
-        self.shape, self.count, self.side = (
-            plan.settings.image.shape,
-            plan.schedule.count,
-            plan.side,
-        )
+    def __init__(
+        self, engine: Callable[[], FileEngine], plan: Plan, count: int, tasks: Tasks, source: Path
+    ) -> None:
+        self._engine, self._tiles, self._tasks = engine, plan.tiles, tasks
+        self.shape, self.side = plan.settings.image.shape, plan.side
+        self.count, self.source = count, source
 
     def __repr__(self) -> str:
-        return f"<TiledLabels of shape {self.shape}, with {self.count} superpixels>"
+        return f"<TiledLabels of shape {self.shape}, with {self.count} labels>"
 
     def map(self, function: Callable[[Place, np.ndarray], Any]) -> Iterator[Any]:
         """The results of `function((rows, columns), labels)` on each tile, row by row.
@@ -67,7 +70,7 @@ class TiledLabels:
         It runs where the tile was made: on a thread, or on a worker of the image's cluster.
         """
         engine = self._engine()
-        pairs = zip(self._plan.tiles.items(), tile_tasks(engine, self._plan), strict=True)
+        pairs = zip(self._tiles.items(), self._tasks(engine), strict=True)
         return engine.results((_then, function, tile.slices, *task) for (_, tile), task in pairs)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -84,32 +87,51 @@ def _then(
     return function(place, make(*arguments))
 
 
-def tiled_superpixels(image: Any, request: Request, threads: int) -> "TiledLabels | da.Array":
-    """Lazy labels for a `LargeImage`, a Dask array, or an xarray that holds one."""
+def lazy_array(image: Any, channel_axis: ChannelAxis) -> tuple[Any, list[float], bool | None]:
+    """A `LargeImage` or an array with its bands last, its nodata, and whether it says that it is sRGB."""
     check_real("image", image.dtype, image)
-    image, channel_axis, color = stated_axes(image, request.channel_axis)
-    mask, request = (
-        request.mask,
-        request._replace(color=color if request.color is None else request.color),
-    )
     if isinstance(image, LargeImage):
-        if request.channel_axis not in ("auto", -1, 2):
+        if channel_axis not in ("auto", -1, 2):
             raise ValueError("a LargeImage has its bands last: give channel_axis to open_image")
-        valid = None if mask is None else as_mask(mask, image.shape[:2])
-        new_engine = functools.partial(FileEngine, image, valid, threads)
-        return TiledLabels(new_engine, make_plan(new_engine(), request), image.path)
-    from wavecut.superpixel.tiled.dask_engine import DaskEngine
-
-    array: Any = image.data if is_instance(image, "xarray", "DataArray") else image
+        return image, [], image.description.color
+    image, channel_axis, color = stated_axes(image, channel_axis)
+    array = image.data if is_instance(image, "xarray", "DataArray") else image
     if math.isnan(array.size):
         raise ValueError("the Dask array's shape is unknown: call its compute_chunk_sizes()")
-    array = bands_last(array, channel_axis)
-    if array.ndim > 3:
-        raise ValueError("a volume cannot be tiled: pass image.compute(), or one slice")
-    if mask is not None and hasattr(mask, "shape"):  # It may be lazy too.
-        check_covers("mask", tuple(mask.shape), array.shape[:2])
-    elif mask is not None:
-        mask = as_mask(mask, array.shape[:2])
-    engine = DaskEngine(array, mask, declared_nodata(image))
-    plan = make_plan(engine, request)
-    return engine.array(plan.tiles, tile_tasks(engine, plan))
+    return bands_last(array, channel_axis), declared_nodata(image), color
+
+
+class Source:
+    """A `LargeImage`, a Dask array or an xarray that holds one, and the engine for its tasks."""
+
+    def __init__(self, image: Any, request: Request, threads: int) -> None:
+        array, nodata, color = lazy_array(image, request.channel_axis)
+        mask, self._image = request.mask, array
+        self.request = request._replace(color=color if request.color is None else request.color)
+        if isinstance(array, LargeImage):
+            valid = None if mask is None else as_mask(mask, array.shape[:2])
+            self._new_engine = functools.partial(FileEngine, array, valid, threads)
+            self.engine: FileEngine | DaskEngine = self._new_engine()
+            return
+        from wavecut.superpixel.tiled import dask_engine
+
+        if array.ndim > 3:
+            raise ValueError("a volume cannot be tiled: pass image.compute(), or one slice")
+        if mask is not None and hasattr(mask, "shape"):  # It may be lazy too.
+            check_covers("mask", tuple(mask.shape), array.shape[:2])
+        elif mask is not None:
+            mask = as_mask(mask, array.shape[:2])
+        self.engine = dask_engine.DaskEngine(array, mask, nodata)
+
+    def labels(self, plan: Plan, count: Handle, tasks: Tasks) -> "TiledLabels | da.Array":
+        """The lazy labels `1..count`, of the image's kind."""
+        if not isinstance(self.engine, FileEngine):
+            return self.engine.array(plan.tiles, tasks(self.engine))
+        (count,) = self.engine.results([(int, count)])
+        return TiledLabels(self._new_engine, plan, count, tasks, self._image.path)
+
+
+def tiled_superpixels(image: Any, request: Request, threads: int) -> "TiledLabels | da.Array":
+    source = Source(image, request, threads)
+    plan = make_plan(source.engine, source.request)
+    return source.labels(plan, plan.schedule.count, functools.partial(tile_tasks, plan=plan))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,6 +40,7 @@ class Settings:
     color: bool
     masked: bool
     levels: int  #: how many halvings lead to the base
+    even: bool  #: see `Schedule`
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,22 @@ def _unpadded(tiles: TileGrid, image: Window) -> TileGrid:
     return tiles.each(lambda span, axis: moved(overlap(span, image[axis]), -PADDING))
 
 
-def make_plan(engine: Engine, request: Request) -> Plan:
-    """Check the call, survey the image, and share the count out."""
-    shape, side, (n_segments, size, *_) = engine.shape[:2], SIDE, request
+def side_for(bands: int, dtype: np.dtype) -> int:
+    side = SIDE
+    while side**2 * bands * dtype.itemsize > _TILE_BYTES and side > _LEAST_SIDE:
+        side //= 2
+    return side
+
+
+def make_plan(
+    engine: Engine, request: Request, even_count: Callable[[int, int], int] | None = None
+) -> Plan:
+    """Check the call, survey the image, and share the count out.
+
+    If the request is for regions, `even_count` gives the number of their even superpixels, from the
+    valid pixels and the islands.
+    """
+    shape, (n_segments, size, *_) = engine.shape[:2], request
     color, ranges = (
         as_color(request.color, engine.shape[2]),
         as_ranges(request.value_range, engine.shape[2]),
@@ -75,9 +90,9 @@ def make_plan(engine: Engine, request: Request) -> Plan:
             f"the image has {math.prod(shape):,} pixels, and the limit is {MOST_TILED_PIXELS:,}"
         )
     # A plain mistake need not wait for the survey.
-    count_for(math.prod(shape), None, n_segments, size)
-    while side**2 * engine.shape[2] * engine.dtype.itemsize > _TILE_BYTES and side > _LEAST_SIDE:
-        side //= 2
+    name = "n_regions" if even_count else "n_segments"
+    count_for(math.prod(shape), None, n_segments, size, name=name)
+    side = side_for(engine.shape[2], engine.dtype)
     image, tiles = Window.of(shape).moved(PADDING), TileGrid.cover(shape, side)
     padded = TileGrid.at(
         *(
@@ -87,12 +102,13 @@ def make_plan(engine: Engine, request: Request) -> Plan:
     )
     areas, pieces, islands, scaling = survey(engine, _unpadded(padded, image), color, ranges)
     area = int(areas.sum())
-    count = count_for(area, islands, n_segments, size)
+    count = count_for(area, islands, n_segments, size, name=name)
     if count > MOST_TILED_SUPERPIXELS:
         raise ValueError(
-            f"that makes {count:,} superpixels, and the limit is {MOST_TILED_SUPERPIXELS:,}"
+            f"that makes {count:,} labels, and the limit is {MOST_TILED_SUPERPIXELS:,}"
         )
-    schedule = Schedule(shape, area, count, None, request.weight)
+    count = even_count(area, islands or 1) if even_count else count
+    schedule = Schedule(shape, area, count, None, request.weight, even_count is not None)
     depth = max(int(math.log(area / schedule.fewest_pixels, 4)), 0)
     # The base lies one level above the march at least, since roughness is measured there.
     levels = min(max(depth - 1, 0), _MOST_LEVELS)
@@ -106,7 +122,7 @@ def make_plan(engine: Engine, request: Request) -> Plan:
     shares = np.diff([count * total // area for total in totals]).reshape(groups.shape)
     least = [pieces[group.slices].sum() if islands else 1 for _, group in groups.items()]
     return Plan(
-        Settings(image, scaling, color, islands is not None, levels),
+        Settings(image, scaling, color, islands is not None, levels, schedule.even),
         schedule,
         depth,
         side,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecut.core.image import Raster, Values, blanked, to_pixels
+from wavecut.core.labels import as_labels
 from wavecut.core.pyramid import Level, full_size, pyramid
 from wavecut.core.runs import Runs, runs_of
 from wavecut.core.windows import Window, assemble
@@ -27,7 +28,15 @@ class Patch(NamedTuple):
     window: Window
     pixels: np.ndarray
     valid: np.ndarray
-    labels: Runs | None = None
+
+
+class Block(NamedTuple):
+    """A window of the base with its superpixels, which count from 1."""
+
+    window: Window
+    pixels: np.ndarray
+    labels: Runs
+    numbers: np.ndarray  #: each label's number in the whole image
 
 
 class Stitched(NamedTuple):
@@ -73,6 +82,11 @@ def _joined(patches: list[Patch], window: Window, settings: Settings) -> Raster:
     )
 
 
+def band_count(bands: int, dtype: np.dtype, settings: Settings) -> int:
+    """That of the tasks' rasters, for an image of this many bands."""
+    return to_pixels(settings.scaling.apply(np.zeros((1, 1, bands), dtype), None, None), None).size
+
+
 def shrink(image: Values, window: Window, settings: Settings) -> Patch:
     level = _levels(_padded_raster(image, window, settings), settings.levels)[-1]
     return Patch(window.shrunk(settings.levels), level.pixels, _valid(level))
@@ -90,41 +104,46 @@ def sample(
     return Patch(Window.of(valid[rows].shape), level.pixels[rows].copy(), valid[rows].copy())
 
 
-def fit(samples: list[Patch], settings: Settings, weight: float) -> Metric:
-    """The samples lie one below the other, with masked rows between."""
+def stacked(samples: list[Patch], settings: Settings) -> Raster:
+    """The samples, one below the other, with masked rows between."""
     top, placed = 0, []
     for patch in samples:
         rows = range(top, top + len(patch.pixels))
         placed.append(patch._replace(window=patch.window._replace(rows=rows)))
         top = rows.stop + 2
-    stacked = Window.of((top, max(patch.pixels.shape[1] for patch in samples)))
-    return Metric.fit(full_size(_joined(placed, stacked, settings)), settings.color, weight)
+    whole = Window.of((top, max(patch.pixels.shape[1] for patch in samples)))
+    return _joined(placed, whole, settings)
+
+
+def fit(samples: list[Patch], settings: Settings, weight: float) -> Metric:
+    return Metric.fit(full_size(stacked(samples, settings)), settings.color, weight)
 
 
 def divide(
-    patches: list[Patch],
-    window: Window,
-    settings: Settings,
-    metric: Metric,
-    share: int,
-    numbers: range,
-) -> Patch:
-    """A block's superpixels: its share of the count, or one for each island, from `numbers`."""
+    patches: list[Patch], window: Window, settings: Settings, metric: Metric, share: int, first: int
+) -> Block:
+    """A block's superpixels: its share of the count, or one for each island."""
     raster = _joined(patches, window, settings)
-    valid = _valid(full_size(raster))
-    count = max(share, runs_of(valid, 1).pieces().highest)
-    labels = multiscale_superpixels(raster, count, 1, metric=metric) if count else valid
-    runs = runs_of(labels, count).relabelled(np.r_[0, numbers].astype(np.int32))
-    return Patch(window, raster.pixels, valid, runs)
+    labels = _valid(full_size(raster))
+    if count := max(share, runs_of(labels, 1).pieces().highest):
+        labels = multiscale_superpixels(raster, count, 1, metric=metric, even=settings.even)
+    numbers = np.r_[0, first : first + count].astype(np.int32)
+    return Block(window, raster.pixels, runs_of(labels, count), numbers)
 
 
 def stitch_seams(
-    blocks: list[Patch], window: Window, base: Window, settings: Settings, metric: Metric
-) -> tuple[Stitched, Totals]:
-    """Divide anew the superpixels along the seams in a window, into as many, with their labels."""
-    labels = assemble(window, ((block.window, block.labels) for block in blocks))
+    blocks: list[Block], window: Window, base: Window, settings: Settings, metric: Metric
+) -> Block:
+    """Divide anew the superpixels along the seams in a window, into as many, with their numbers."""
+    numbers = np.concatenate([block.numbers for block in blocks])
+    starts = itertools.accumulate((len(block.numbers) for block in blocks), initial=0)
+    parts = (
+        (block.window, block.labels.relabelled(_shifted(len(block.numbers), start)))
+        for block, start in zip(blocks, starts, strict=False)
+    )
+    labels = assemble(window, parts)
     pixels = assemble(window, ((block.window, block.pixels) for block in blocks))
-    loose = np.zeros(max(block.labels.highest for block in blocks if block.labels) + 1, bool)
+    loose = np.zeros(len(numbers), bool)
     for axis, lines in enumerate((labels, labels.T)):
         span = window[axis]
         for seam in {block.window[axis].start for block in blocks} & set(span[1:]):
@@ -135,15 +154,25 @@ def stitch_seams(
             if window[axis][end] != base[axis][end]:
                 loose[lines[end]] = False
     loose[0] = False
-    if len(numbers := np.flatnonzero(loose)):
+    if len(freed := np.flatnonzero(loose)):
         region = loose.take(labels)
         raster = _raster(blanked(pixels, region), region, settings)
-        anew = multiscale_superpixels(raster, len(numbers), 1, metric=metric)
-        labels[region] = numbers[anew[region] - 1]
-    runs = runs_of(labels, len(loose) - 1)
-    present = np.flatnonzero(sizes := runs.sizes())
-    rows = np.column_stack([runs.sums(pixels)[present], sizes[present]]).astype(np.int64)
-    return Stitched(window, runs), Totals(present, rows)
+        # Never even ones, whose seeds would line up on both sides of the seam again.
+        anew = multiscale_superpixels(raster, len(freed), 1, metric=metric)
+        labels[region] = freed[anew[region] - 1]
+    runs, present = as_labels(labels)
+    return Block(window, pixels, runs, numbers[np.r_[0, present]])
+
+
+def _shifted(count: int, start: int) -> np.ndarray:
+    """New labels for `0..count - 1`, of which 0 stays 0."""
+    return np.r_[0, start + 1 : start + count].astype(np.int32)
+
+
+def with_totals(block: Block) -> tuple[Stitched, Totals]:
+    window, pixels, runs, numbers = block
+    rows = np.column_stack([runs.sums(pixels), runs.sizes()]).astype(np.int64)
+    return Stitched(window, runs.relabelled(numbers)), Totals(numbers, rows)
 
 
 def gather_means(parts: list[Totals], highest: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecut.core.contingency import tally
+from wavecut.core.contingency import Tally, tally
 from wavecut.core.runs import Runs
 from wavecut.core.union_find import joined
 from wavecut.core.windows import Window
@@ -25,15 +25,19 @@ class Shapes(NamedTuple):
     pairs: np.ndarray
 
 
-def rim_of(runs: Runs, pieces: Runs) -> Rim:
-    height, rows = runs.shape[0], pieces.rows
-    sides = (
-        pieces.paint_rows(0, 1)[0],
-        pieces.paint_rows(height - 1, height)[0],
-        pieces.labels[rows[:-1]],
-        pieces.labels[rows[1:] - 1],
+def sides_of(runs: Runs) -> tuple[np.ndarray, ...]:
+    """The labels along the top, bottom, left and right."""
+    height, rows = runs.shape[0], runs.rows
+    return (
+        runs.paint_rows(0, 1)[0],
+        runs.paint_rows(height - 1, height)[0],
+        runs.labels[rows[:-1]],
+        runs.labels[rows[1:] - 1],
     )
-    return Rim(origins_of(runs, pieces).astype(np.int32), sides)
+
+
+def rim_of(runs: Runs, pieces: Runs) -> Rim:
+    return Rim(origins_of(runs, pieces).astype(np.int32), sides_of(pieces))
 
 
 def shapes_of(runs: Runs, window: Window) -> Shapes:
@@ -50,13 +54,13 @@ class Whole(NamedTuple):
     starts: np.ndarray  #: each tile's first entry, then the number of entries
     numbers: np.ndarray  #: each entry's piece of the whole image; 0 for the unused ones
     origins: np.ndarray  #: each entry's label
-    crossings: np.ndarray  #: the pairs of entries that touch across an edge
+    crossings: Tally  #: the pairs of entries that touch across an edge, and along how many sides
 
 
 def stitch(rims: list[Rim], across: int) -> Whole:
     """Join the pieces of tiles that come row by row, `across` in each."""
     starts = np.cumsum([0, *(len(rim.origins) for rim in rims)], dtype=np.int32)
-    found = [np.empty((0, 2), np.int32)]
+    found = [Tally(np.empty((0, 2), np.int32), np.empty(0, np.int32))]
     for tile, rim in enumerate(rims):
         for side, other in (
             (1, tile + across),
@@ -64,10 +68,12 @@ def stitch(rims: list[Rim], across: int) -> Whole:
         ):
             if other < len(rims):
                 own, facing = rim.sides[side], rims[other].sides[side - 1]
-                contacts = np.column_stack([own, facing, own])[(own > 0) & (facing > 0)]
-                found.append(tally(contacts).pairs + starts[[tile, other]])
-    crossings, origins = np.concatenate(found), np.concatenate([rim.origins for rim in rims])
-    alike = crossings[origins[crossings[:, 0]] == origins[crossings[:, 1]]]
+                contacts = np.column_stack([own, facing, np.ones_like(own)])
+                pairs, lengths = tally(contacts[(own > 0) & (facing > 0)])
+                found.append(Tally(pairs + starts[[tile, other]], lengths))
+    crossings = Tally(*map(np.concatenate, zip(*found, strict=True)))
+    origins, pairs = np.concatenate([rim.origins for rim in rims]), crossings.pairs
+    alike = pairs[origins[pairs[:, 0]] == origins[pairs[:, 1]]]
     unused = np.column_stack([starts[:-1], 0 * starts[:-1]])
     return Whole(starts, joined(starts[-1], np.concatenate([alike, unused])), origins, crossings)
 
@@ -82,7 +88,7 @@ def connected_labels(
     moments = np.concatenate([tile.centroids for tile in tiles]).T * parts
     centroids = np.column_stack([np.bincount(numbers, each) / sizes.clip(1) for each in moments])
     inner = (numbers[tile.pairs + start] for tile, start in zip(tiles, starts, strict=False))
-    pairs = np.concatenate([numbers[crossings], *inner])
+    pairs = np.concatenate([numbers[crossings.pairs], *inner])
     labels = np.zeros(len(sizes), np.int32)
     labels[numbers] = origins
     unseeded = np.zeros(len(sizes), bool)

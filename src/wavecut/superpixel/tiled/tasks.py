@@ -51,14 +51,14 @@ class TileStages:
     #: One task refines all the levels of a tile.
     depths = 1
 
-    def __init__(self, engine: Engine, plan: Plan) -> None:
+    def __init__(self, engine: Engine, plan: Plan, metric: Metric | None = None) -> None:
         self.engine, self.plan, self.settings = engine, plan, plan.settings
         self._read = engine.reader(plan.unpadded(plan.padded))
         self._small, self._shrunk = plan.padded.shrunk(plan.settings.levels), dict[_Place, Handle]()
         self._base = Window.of([spans[-1].stop for spans in plan.blocks])
         #: Windows of the base, from the middle of one block to that of the next.
-        self._across = TileGrid.at(*map(_middles, plan.blocks))
-        self.metric = self._fit_metric()
+        self.across = TileGrid.at(*map(_middles, plan.blocks))
+        self.metric: Handle = metric or self._fit_metric()
 
     def _patches(self, window: Window) -> list[Handle]:
         places = self._small.under(window)
@@ -68,37 +68,52 @@ class TileStages:
                 self._shrunk[place] = self.engine.submit(stages.shrink, *own)
         return [self._shrunk[place] for place in places]
 
-    def _fit_metric(self) -> Handle:
+    def samples(self, halvings: int) -> list[Handle]:
+        """Patches from all over the base, halved so many times more."""
         plan, submit = self.plan, self.engine.submit
         windows = [self._base] if plan.blocks.shape == (1, 1) else _spread(self._small, plan.areas)
-        how = self.settings, plan.depth - self.settings.levels, _SAMPLED_PIXELS // len(windows)
-        samples = [submit(stages.sample, self._patches(each), each, *how) for each in windows]
-        return submit(stages.fit, samples, self.settings, plan.schedule.color_weight)
+        how = self.settings, halvings, _SAMPLED_PIXELS // len(windows)
+        return [submit(stages.sample, self._patches(each), each, *how) for each in windows]
+
+    def _fit_metric(self) -> Handle:
+        samples = self.samples(self.plan.depth - self.settings.levels)
+        return self.engine.submit(
+            stages.fit, samples, self.settings, self.plan.schedule.color_weight
+        )
 
     def _divide(self, block: _Place, last: int) -> Handle:
         window, share = self.plan.blocks.window(block), int(self.plan.shares[block])
-        numbers = range(last - self.plan.room[block] + 1, last + 1)
         patches = self._patches(window)
         for used in self._small.under(window):
             del self._shrunk[used]
-        how = self.settings, self.metric, share, numbers
+        how = self.settings, self.metric, share, int(last - self.plan.room[block] + 1)
         return self.engine.submit(stages.divide, patches, window, *how)
 
-    def march_and_merge(self) -> list[Task]:
+    def stitched(self, finish: Callable[..., tuple[Any, Any]], *arguments: Any) -> list[Task]:
+        """For each window `across` the blocks, handles to the two results of `finish` on its `Block`."""
         blocks, submit = self.plan.blocks, self.engine.submit
         lasts = self.plan.room.cumsum().reshape(blocks.shape)
         divided: dict[_Place, Handle] = {}
         stitched: list[Task] = []
-        for _, window in self._across.items():
+        for _, window in self.across.items():
             needed = blocks.under(window)
             divided = {each: handle for each, handle in divided.items() if each[0] >= needed[0][0]}
             for row in {each[0] for each in needed if each not in divided}:
                 for block in itertools.product([row], range(blocks.shape[1])):
                     divided[block] = self._divide(block, lasts[block])
-            how = window, self._base, self.settings, self.metric
-            both = submit(stages.stitch_seams, [divided[each] for each in needed], *how)
+            how = [
+                [divided[each] for each in needed],
+                window,
+                self._base,
+                self.settings,
+                self.metric,
+            ]
+            both = submit(stitch_and_finish, how, finish, *arguments)
             stitched.append((submit(operator.getitem, both, 0), submit(operator.getitem, both, 1)))
         return stitched
+
+    def march_and_merge(self) -> list[Task]:
+        return self.stitched(stages.with_totals)
 
     def region_means(self, labels: Iterable[Task]) -> Handle:
         totals = [totals for _, totals in labels]
@@ -106,7 +121,7 @@ class TileStages:
 
     def refine(self, labels: Iterable[Task], means: Handle, depth: int) -> Iterator[Task]:
         plan, (image, levels) = self.plan, (self.settings.image, self.settings.levels)
-        base = dict(zip(np.ndindex(self._across.shape), (runs for runs, _ in labels), strict=True))
+        base = dict(zip(np.ndindex(self.across.shape), (runs for runs, _ in labels), strict=True))
         halo = REACH << levels  # Beyond all the levels' reaches together, and the padding.
         halo += missing.REACH if self.settings.scaling.imputer else 0
         windows = plan.tiles.each(
@@ -117,7 +132,7 @@ class TileStages:
         read = self.engine.reader(plan.unpadded(windows), after=means)
 
         def task(place: _Place, window: Window) -> Task:
-            under = [base[each] for each in self._across.under(window.shrunk(levels))]
+            under = [base[each] for each in self.across.under(window.shrunk(levels))]
             tile = plan.tiles.window(place).moved(PADDING)
             return (
                 stages.refine,
@@ -143,6 +158,11 @@ class TileStages:
         ]
         numbers = submit(_connect, shapes, tiles.shape[1], self.metric, means, count)
         return ((_paint, each, submit(operator.getitem, numbers, n)) for n, each in enumerate(runs))
+
+
+def stitch_and_finish(how: list[Any], finish: Callable[..., Any], *arguments: Any) -> Any:
+    """One task for both, so that the window's pixels are never kept or sent."""
+    return finish(stages.stitch_seams(*how), *arguments)
 
 
 def _middles(spans: list[range]) -> list[int]:
