@@ -160,7 +160,7 @@ class RasterReader(Reader):
 
     def _note_encoding(self, dataset: DatasetReader, driver: str) -> None:
         kinds, structure = dataset.colorinterp, dataset.tags(ns="IMAGE_STRUCTURE")
-        self.bands = dataset.count
+        self.bands, self._is_compressed = dataset.count, "COMPRESSION" in structure
         self.dtype = self._stored_type = np.result_type(*dataset.dtypes)
         self.lossy = driver == "JPEG" or "JPEG" in structure.get("COMPRESSION", "").split()
         if ColorInterp.alpha in kinds[1:]:
@@ -197,7 +197,8 @@ class RasterReader(Reader):
         values = np.empty((*whole.shape, self.bands), self._stored_type)
         hidden = np.zeros(values.shape, bool) if self.maskable else None
         step = self.chunks[0] if self.chunks else len(values)
-        if is_tiff := self._source.driver == "GTiff":
+        is_tiff = self._source.driver == "GTiff"
+        if in_pieces := is_tiff and self._is_compressed:
             step *= max(_BYTES_AT_ONCE // values[:step].nbytes, 1)
         # Looking up the CRS takes most of the time of opening a file.
         options = _WITHOUT_PLACE if is_tiff and not self._mask_bands else {}
@@ -211,7 +212,7 @@ class RasterReader(Reader):
                     self._flag_masks(dataset, part, hidden[rows])
 
         def read_steps(steps: slice) -> None:
-            at_once = 1 if is_tiff else steps.stop - steps.start
+            at_once = 1 if in_pieces else steps.stop - steps.start
             for first in range(steps.start, steps.stop, at_once):
                 read_rows(slice(first * step, (first + at_once) * step))
 

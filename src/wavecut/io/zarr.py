@@ -11,6 +11,7 @@ import numpy as np
 
 from wavecut.core.checks import needs
 from wavecut.core.description import Description, axis_kind
+from wavecut.core.image import declared_nodata
 from wavecut.core.pillow import masked
 from wavecut.core.windows import Window
 from wavecut.io.coordinates import coordinates_for, describe_variable
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 _OME_KINDS = {"channel": "c", "time": "t"}
 _OME_UNITS = {"A": "angstrom", "nm": "nanometer", "um": "micrometer", "mm": "millimeter"}
 _OME_UNITS |= {"cm": "centimeter", "m": "meter", "inch": "inch"}
-_MISSING = ("_FillValue", "missing_value", "nodata")
 
 
 def open_store(path: Path, selection: Selection) -> Reader:
@@ -50,18 +50,14 @@ def _names_of(array: Any) -> tuple[str, ...]:
 
 
 class ZarrReader(Reader):
-    """`attributes` are the array's, in CF's terms."""
+    """The `attrs` of `owner`, if there is one, say in CF's terms what is missing and how it is packed."""
 
-    def __init__(
-        self, array: Any, layout: Layout, attributes: Mapping[str, Any], description: Description
-    ) -> None:
+    def __init__(self, array: Any, layout: Layout, owner: object, description: Description) -> None:
         self._array, self._layout, self.description = array, layout, description
         self.bands, self.dtype = layout.band_count, array.dtype
         self.chunks = tuple(array.chunks[axis] for axis in layout.spatial)
-        missing = (np.ravel(attributes.get(key, ())).tolist() for key in _MISSING)
-        self._missing = [
-            float(value) for values in missing for value in values if value is not None
-        ]
+        self._missing = [float(value) for value in declared_nodata(owner)]
+        attributes = getattr(owner, "attrs", {})
         self.maskable = bool(self._missing)
         if str(attributes.get("_Unsigned")).lower() == "true" and self.dtype.kind == "i":
             self.dtype = np.dtype(f"u{self.dtype.itemsize}")
@@ -82,7 +78,7 @@ def _bare_reader(path: Path, array: Any, selection: Selection) -> Reader:
     kinds = "".join(map(axis_kind, _names_of(array))) or "?" * array.ndim
     layout = Layout.of(kinds, array.shape, selection)
     description = Description(layout.shape, layout.axes, paths=(path,), format="Zarr")
-    return ZarrReader(array, layout, array.attrs, description)
+    return ZarrReader(array, layout, array, description)
 
 
 def _ome_attributes(node: Any) -> Mapping[str, Any]:
@@ -137,7 +133,7 @@ def _ome_reader(path: Path, group: Any, selection: Selection) -> Reader:
     description = Description(
         layout.shape, names_of_axes, spacing, unit, is_rgb, names, paths=(path,), format="OME-Zarr"
     )
-    return ZarrReader(array, layout, {}, description)
+    return ZarrReader(array, layout, None, description)
 
 
 def _open_dataset(path: Path) -> xarray.Dataset:
@@ -178,7 +174,7 @@ def _xarray_reader(path: Path, group: Any, name: str | None, selection: Selectio
     layout = Layout.of(kinds.replace("t", "c") if has_dates else kinds, variable.shape, selection)
     description = describe_variable(variable, layout.spatial, layout.bands)
     description = dataclasses.replace(description, paths=(path,), format="xarray")
-    return ZarrReader(group[name], layout, variable.attrs, description)
+    return ZarrReader(group[name], layout, variable, description)
 
 
 def check_replaceable(path: Path) -> None:
