@@ -468,11 +468,11 @@ def test_vrts_as_gdal_writes_them():
         '<SourceFilename relativeToVRT="1">numbers.raw</SourceFilename><NoDataValue>7</NoDataValue>'
     )
     Path("raw.vrt").write_text(vrt(band=raw, attributes='subClass="VRTRawRasterBand"'))
-    inverse = "<PixelFunctionType>scale</PixelFunctionType><NoDataValue>7</NoDataValue>"
+    real = "<PixelFunctionType>real</PixelFunctionType><NoDataValue>7</NoDataValue>"
     Path("derived.vrt").write_text(
         vrt(
             "masked.tif",
-            inverse.replace("scale", "real"),
+            real,
             attributes='subClass="VRTDerivedRasterBand"',
         )
     )
@@ -497,6 +497,15 @@ def test_a_broken_vrt_is_named(source, message):
     Path("a.vrt").write_text(vrt(source))
     with pytest.raises(ValueError, match=message):
         wavecut.read_image("a.vrt")
+
+
+def test_raw_numbers_must_lie_in_the_vrts_folder():
+    noise().tofile("private")
+    Path("in").mkdir()
+    source = '<SourceFilename relativeToVRT="1">../private</SourceFilename>'
+    Path("in/a.vrt").write_text(vrt(band=source, attributes='subClass="VRTRawRasterBand"'))
+    with pytest.raises(ValueError, match="must lie in its folder"):
+        wavecut.read_image("in/a.vrt")
 
 
 @pytest.fixture

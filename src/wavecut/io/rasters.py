@@ -32,6 +32,7 @@ _SETTINGS = {
     # GDAL then looks for side-cars by the names that `side_cars` tries, and lists no folder.
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
     "GDAL_VRT_ENABLE_PYTHON": "NO",
+    "GDAL_VRT_RAWRASTERBAND_ALLOWED_SOURCE": "ALL",  # `safe_vrt` has applied GDAL's rule.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # Or a file that is cut short ends in grey.
     "GTIFF_VIRTUAL_MEM_IO": "IF_ENOUGH_RAM",  # Several times faster on an uncompressed file.
     "GDAL_NUM_THREADS": "1",  # GDAL's own threads do not survive a fork.

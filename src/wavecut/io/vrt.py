@@ -79,7 +79,7 @@ def safe_vrt(path: Path) -> SafeVrt:
                 if child.tag.lower() in _SOURCES:
                     is_raw = _attribute(element, "subclass") == "vrtrawrasterband"
                     is_raw &= element.tag.lower() == "vrtrasterband"
-                    child.text = name_for_gdal(_local_file(child, vrt), depth, is_raw)
+                    child.text = name_for_gdal(_local_file(child, vrt, is_raw), depth, is_raw)
                     child.attrib, child[:] = {"relativeToVRT": "0"}, []
                     if (length := length + len(child.text)) > _LONGEST:
                         raise ValueError("it has too many sources")
@@ -102,7 +102,8 @@ def _is_idle(element: ElementTree.Element) -> bool:
 
 def _check(element: ElementTree.Element) -> None:
     tag = element.tag.lower()
-    if tag.startswith("pixelfunction") and tag.endswith(("code", "language")):
+    is_formula = tag == "pixelfunctionarguments" and _attribute(element, "expression")
+    if is_formula or tag in ("pixelfunctioncode", "pixelfunctionlanguage"):
         raise ValueError(
             "it names code to run, which is never done: convert it with gdal_translate"
         )
@@ -119,7 +120,7 @@ def _check(element: ElementTree.Element) -> None:
             raise ValueError(f"its {element.tag} names an address, and only local files are read")
 
 
-def _local_file(source: ElementTree.Element, vrt: Path) -> Path:
+def _local_file(source: ElementTree.Element, vrt: Path, is_raw: bool) -> Path:
     name = (source.text or "").strip()
     is_relative = _attribute(source, "relativetovrt") == "1"
     path = (vrt.resolve().parent if is_relative else Path.cwd()) / name
@@ -127,4 +128,7 @@ def _local_file(source: ElementTree.Element, vrt: Path) -> Path:
     is_remote = path.drive.startswith("\\\\") and path.drive != vrt.resolve().drive
     if is_remote or str(path).startswith("/vsi") or not os.path.isfile(path):  # noqa: PTH113
         raise ValueError(f"its source {name} is not a local file, and only local files are read")
+    # Any file at all would pass for raw numbers, and so end up in the results.
+    if is_raw and not path.resolve().is_relative_to(vrt.resolve().parent):
+        raise ValueError(f"its raw source {name} must lie in its folder")
     return path
