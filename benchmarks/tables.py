@@ -19,7 +19,7 @@ PROPERTIES = (
     *("intensity_mean", "intensity_std", "intensity_min", "intensity_max"),
 )
 #: The sizes of superpixels in the manual's two recipes.
-SIZES = {"aerial": 100, "nuclei": 15}
+SIZES = {"aerial": 100, "nuclei": 10}
 MARKS, MARK_SIDE = 10, 5
 
 
@@ -50,7 +50,7 @@ def classes(data, split="val"):
         images, ground_truths = _classified(data / name / split, is_binary=name == "nuclei")
         marks = [_marks(each, seed) for seed, each in enumerate(ground_truths)]
         for forest in (ExtraTreesClassifier, RandomForestClassifier):
-            classifier = forest(random_state=0)
+            classifier = forest(50, random_state=0)
             methods = {
                 "superpixels": partial(_by_superpixels, classifier, size),
                 "pixels": partial(_by_pixels, classifier),

@@ -5,6 +5,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+import recipes
 from helpers import command
 from PIL import Image
 
@@ -13,6 +14,7 @@ import wavecut
 ROOT = Path(__file__).parents[1]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES = [page for page in MANUAL if "```python" in page.read_text()]
+RECIPES = {"landcover.md": recipes.landcover, "micrographs.md": recipes.micrographs}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -20,11 +22,15 @@ def test_examples_run(page, tmp_path, monkeypatch, photo, require_libraries):
     """A page's examples share their names, so they run in order."""
     monkeypatch.chdir(tmp_path)
     Image.fromarray(photo).save("meal.jpg")
-    names = {}
-    for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+    examples, names = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL), {}
+    require_libraries(examples[0])
+    check = RECIPES[page.name]() if page.name in RECIPES else None
+    for code in examples:
         require_libraries(code)
         exec(code, names)
     assert "wavecut" in names
+    if check:
+        check()
 
 
 @pytest.mark.parametrize(

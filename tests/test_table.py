@@ -160,6 +160,7 @@ def test_context_averages_over_neighbours():
 def test_tiles_add_up_to_the_whole(seed):
     """Whole numbers give the very same table, even from tiles of one pixel."""
     rng, labels = np.random.default_rng(seed), blobs((37, 45), seed) * 10 ** (12 * (seed % 2))
+    labels = labels.astype(np.uint64) + np.uint64(2**63 * (seed == 3))
     labels[:9, :9] = 0
     image = rng.integers(60_000, size=(37, 45, 2)).astype(np.uint16)
     image = image if seed < 8 else image / 7 + 1e6
@@ -176,6 +177,7 @@ def test_tiles_add_up_to_the_whole(seed):
     found = table_of(gatherer.totals(), ADDITIVE, labels.shape, Description())
     whole = table(image, labels, ADDITIVE)
     assert list(found) == list(whole)
+    assert found["label"].tolist() == whole["label"].tolist()
     for name, column in whole.items():
         np.testing.assert_allclose(found[name], column, 0, 1e-5 * (seed >= 8), err_msg=name)
 
@@ -271,6 +273,37 @@ def test_a_map_in_degrees_is_measured_on_the_ellipsoid(tmp_path):
     width, height = np.ptp(transform("EPSG:4326", "EPSG:6933", [10, 30.1], [70, 49.9]), axis=1)
     assert found["area_m2"] == found["map_area"] == pytest.approx([width * height], rel=1e-6)
     assert found["axis_minor_length_m"] / found["axis_major_length_m"] == pytest.approx(0.5, 0.01)
+
+
+@pytest.mark.parametrize("kind", ["dask", "dask labels", "files", "lazy labels"])
+def test_a_graph_by_tiles_is_the_graph_in_memory(kind, tmp_path, monkeypatch, photo):
+    da = pytest.importorskip("dask.array")
+    monkeypatch.setattr("wavecut.superpixel.tiled.plan.SIDE", 128)
+    tifffile.imwrite(tmp_path / "image.tif", photo, tile=(64, 64))
+    image, labels = wavecut.open_image(tmp_path / "image.tif"), blobs(photo.shape[:2])
+    lazy = da.from_array(labels, 90)
+    if kind == "files":
+        wavecut.write_labels(tmp_path / "labels.tif", labels)
+        lazy = wavecut.open_image(tmp_path / "labels.tif")
+    elif kind == "lazy labels":
+        labels = np.asarray(lazy := wavecut.superpixels(image, 200))
+    else:
+        image = da.from_array(photo, (70, 110, 3)) if kind == "dask" else photo
+    found, whole = wavecut.region_graph(image, lazy), wavecut.region_graph(photo, labels)
+    for name in ("ids", "areas", "means", "centroids", "boxes", "edges", "border_lengths"):
+        assert np.array_equal(getattr(found, name), getattr(whole, name))
+    np.testing.assert_equal(found.table(ADDITIVE), whole.table(ADDITIVE))
+    marks = np.ma.masked_equal(patches(labels.shape, 20) % 4, 1)
+    assert np.array_equal(found.vote(marks), whole.vote(marks))
+    assert np.array_equal(found.paint(found.ids), labels)
+    with pytest.raises(ValueError, match="quantiles do not add up"):
+        found.table("quantiles")
+
+
+def test_a_volume_in_dask_is_measured_whole():
+    labels = blobs((7, 12, 15))
+    lazy = pytest.importorskip("dask.array").from_array(labels, 5)
+    np.testing.assert_equal(table(lazy, lazy), table(labels, labels))
 
 
 @pytest.mark.parametrize("shape", [(40, 51), (7, 12, 15)])

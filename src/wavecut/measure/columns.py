@@ -71,7 +71,7 @@ def _statistics(totals: Totals, groups: set[str]) -> dict[str, np.ndarray]:
         found |= zip(QUANTILES, np.moveaxis(totals["quantiles"], -1, 0), strict=True)
     if "texture" in groups:
         pairs, total = np.moveaxis(totals["differences"], -1, 0)
-        pairs = np.where(totals["sums"][..., 1], np.maximum(pairs, 1), np.nan)
+        pairs = np.where(totals["counts"], np.maximum(pairs, 1), np.nan)
         found["dissimilarity"] = total / pairs
     return found
 

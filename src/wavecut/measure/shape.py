@@ -30,6 +30,8 @@ def position_columns(
 
 def physical_columns(totals: Totals, description: Description) -> Table:
     """The place on the map and the area or volume, as far as the file gives them."""
+    if not (description.georeference or description.spacing):
+        return {}
     table, centroids = {}, totals["position"].mean()
     if (places := description.map_positions(centroids)) is not None:
         table["map_x"], table["map_y"] = places.T

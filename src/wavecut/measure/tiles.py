@@ -38,7 +38,7 @@ def _joined(strips: Iterable[_Strip], axis: int) -> _Strip:
     return _Strip(*(np.concatenate(each, axis) for each in zip(*strips, strict=True)))
 
 
-class Tile(NamedTuple):
+class MeasuredTile(NamedTuple):
     """What one tile adds."""
 
     totals: Totals
@@ -52,7 +52,7 @@ def measure_tile(
     keys: Collection[str],
     description: Description,
     corner: tuple[int, int],
-) -> Tile:
+) -> MeasuredTile:
     """This may run wherever the tile is."""
     labels, present = label_array(labels, image.shape), image.present()
     bands = slice(None if "differences" in keys else 0)
@@ -65,7 +65,7 @@ def measure_tile(
 
     places = [(_FIRST,), (_LAST,), (slice(None), _FIRST), (slice(None), _LAST)]
     rims = [rim(*place) for place in places] if _OF_NEIGHBOURS & {*keys} else []
-    return Tile(measure(image, as_labels(labels), keys, description, corner), corner, rims)
+    return MeasuredTile(measure(image, as_labels(labels), keys, description, corner), corner, rims)
 
 
 class Gatherer:
@@ -74,13 +74,13 @@ class Gatherer:
     def __init__(self, keys: Collection[str]) -> None:
         self._at_seams = _OF_NEIGHBOURS & {*keys}
         self._parts: list[Totals] = []
-        self._unadded = 0
+        self._rows = self._distinct = 0
         self._tops: list[_Strip] = []
         self._bottoms: list[_Strip] = []
         #: For each axis, the last rows or columns of what the next tile or row of tiles follows.
         self._before: list[_Strip | None] = [None, None]
 
-    def add(self, tile: Tile) -> None:
+    def add(self, tile: MeasuredTile) -> None:
         self._keep(tile.totals)
         if tile.rims:
             top, bottom, left, right = tile.rims
@@ -118,23 +118,31 @@ class Gatherer:
         return totals
 
     def _keep(self, part: Totals) -> None:
-        """Adding up whenever the rows have doubled bounds both the memory and the time."""
+        """Parts are added up early only if their labels repeat so much that it spares memory."""
         self._parts.append(part)
-        self._unadded += len(part["ids"])
-        if self._unadded > 2 * len(self._parts[0]["ids"]):
-            self._parts = [_added(self._parts)]
-            self._unadded = len(self._parts[0]["ids"])
+        self._rows += len(part["ids"])
+        if self._rows > 2 * self._distinct:
+            self._distinct = len(_all_ids(self._parts))
+            if self._rows > 1.5 * self._distinct:
+                self._parts, self._rows = [_added(self._parts)], self._distinct
 
 
 def _items(totals: Totals) -> dict[str, Any]:
     return cast(dict[str, Any], totals)
 
 
+def _all_ids(parts: list[Totals]) -> np.ndarray:
+    """As uint64, since a mix of types would become floats."""
+    ids = np.concatenate([part["ids"] for part in parts], dtype=np.uint64, casting="unsafe")
+    ids.sort()  # `np.unique` hashes, which is many times slower on labels that are nearly in order.
+    return ids[np.diff(ids, prepend=np.uint64(0)) != 0]
+
+
 def _added(parts: list[Totals]) -> Totals:
     """The totals of several parts, which are emptied to spare memory. The first has every key."""
-    ids = np.unique(np.concatenate([part["ids"] for part in parts]))
-    rows = [ids.searchsorted(part.pop("ids")) for part in parts]
-    whole = Totals(ids=ids)
+    ids = _all_ids(parts)
+    rows = [ids.searchsorted(part.pop("ids").astype(np.uint64)) for part in parts]
+    whole = Totals(ids=ids if ids.max(initial=0) >= 2**63 else ids.astype(np.int64))
     for key, kind in [(key, type(value)) for key, value in parts[0].items()]:
         add: Any = {Moments: _added_moments, Borders: _added_borders}.get(kind, _reduced)
         shares = zip(rows, parts, strict=True)

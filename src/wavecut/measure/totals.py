@@ -32,7 +32,9 @@ class Totals(TypedDict, total=False):
     """Arrays have a row for each region. Only those that were asked for are there."""
 
     ids: np.ndarray  #: the labels, ascending
-    sums: np.ndarray  #: for each band, the sum of its values and their number
+    sums: np.ndarray  #: of each band's values
+    counts: np.ndarray  #: of each band's values; they come with `sums`
+    areas: np.ndarray  #: in pixels; they come with `sums` too
     borders: Borders
     position: Moments
     ground_areas: np.ndarray  #: they come with `position` on a map in degrees
@@ -53,7 +55,8 @@ def measure(
     runs = labels.runs
     totals = Totals(ids=labels.ids)
     if "sums" in keys:
-        totals["sums"] = _sums(image, runs)
+        totals["areas"] = runs.sizes()[1:]
+        totals["sums"], totals["counts"] = _sums(image, runs, totals["areas"])
     if "borders" in keys:
         pairs, lengths = runs.borders()
         order = np.argsort(pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1])
@@ -78,7 +81,7 @@ def measure(
 def means_of(totals: Totals) -> np.ndarray:
     """NaN where a region has no value in a band."""
     with np.errstate(invalid="ignore"):
-        return totals["sums"][..., 0] / totals["sums"][..., 1]
+        return totals["sums"] / totals["counts"]
 
 
 def _ground_areas(runs: Runs, description: Description, corner: tuple[int, ...]) -> np.ndarray:
@@ -92,15 +95,13 @@ def _within(runs: Runs, shown: np.ndarray | None) -> Runs:
     return runs if shown is None else runs_of(runs.paint() * shown, runs.highest)
 
 
-def _sums(image: Values, runs: Runs) -> np.ndarray:
+def _sums(image: Values, runs: Runs, areas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     seen, values = _within(runs, image.valid), image.values
-    found = np.empty((runs.highest + 1, values.shape[-1], 2))
-    found[..., 1] = seen.sizes()[:, None]
+    counts = (areas if seen is runs else seen.sizes()[1:])[:, None].repeat(values.shape[-1], axis=1)
     if image.missing is not None:
         values = np.where(image.missing, 0, values)
-        found[..., 1] -= seen.sums(image.missing.view(np.uint8))
-    found[..., 0] = seen.sums(values)
-    return found[1:]
+        counts -= seen.sums(image.missing.view(np.uint8))[1:].astype(np.int64)
+    return seen.sums(values)[1:], counts
 
 
 def _by_bands(

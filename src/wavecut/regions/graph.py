@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     import networkx
     import scipy.sparse
 
+    from wavecut.core.windows import LargeImage
+
 
 class RegionGraph:
     """A node for each non-zero label, in ascending order, and an edge for each pair that touch.
@@ -57,8 +59,7 @@ class RegionGraph:
         self, image: Values, labels: Labels, description: Description, spacing: np.ndarray | None
     ) -> None:
         self._image, self._labels = image, labels
-        self._start(labels.runs.shape, ("sums", "borders"), description, spacing)
-        self.areas = labels.runs.sizes()[1:]
+        self._start(labels.runs.shape, (), description, spacing)
 
     def _start(
         self,
@@ -68,9 +69,9 @@ class RegionGraph:
         spacing: np.ndarray | None,
     ) -> None:
         self._shape, self._description, self._spacing = shape, description, spacing
-        self._totals = self._measure(keys)
-        self.ids, self.means = self._totals["ids"], means_of(self._totals)
-        self.edges, self.border_lengths = self._totals["borders"]
+        self._totals = totals = self._measure({"sums", "borders", *keys})
+        self.ids, self.areas, self.means = totals["ids"], totals["areas"], means_of(totals)
+        self.edges, self.border_lengths = totals["borders"]
 
     def _measure(self, keys: Collection[str]) -> Totals:
         return measure(self._image, self._labels, keys, self._description)
@@ -170,11 +171,11 @@ class RegionGraph:
         order = np.lexsort((-np.bincount(which.ravel(), pixels), pairs[:, 0]))
         marked, firsts = np.unique(pairs[order, 0], return_index=True)
         winners = np.zeros(len(self.ids), np.int64)
-        winners[self.ids.searchsorted(marked)] = pairs[order[firsts], 1]
+        winners[self.ids.astype(np.uint64).searchsorted(marked)] = pairs[order[firsts], 1]
         return winners
 
     def _marked(self, marks: ArrayLike) -> np.ndarray:
-        return _count_marks(self._labels, marks)
+        return count_marks(self._labels, marks)
 
     def pool(self, features: ArrayLike, *, channel_axis: int = -1) -> NDArray[np.float64]:
         """Each region's mean of a feature map: (K, channels), or (K,) for a map with no channels.
@@ -214,18 +215,18 @@ class RegionGraph:
         return painted.reshape(self._runs.shape + rows.shape[1:])
 
 
-def _count_marks(labels: Labels, marks: ArrayLike) -> np.ndarray:
+def count_marks(labels: Labels, marks: ArrayLike) -> np.ndarray:
     """Rows of a label, a mark, and the number of pixels that have both."""
     marked = as_labels(marks, labels.runs.shape, "marks")
     pairs, pixels = overlaps(labels.runs, marked.runs)
     kept = pairs.all(axis=1)
     columns = labels.ids[pairs[kept, 0] - 1], marked.ids[pairs[kept, 1] - 1], pixels[kept]
-    return np.array(columns, np.int64).T
+    return np.array(columns, np.uint64).T
 
 
 def region_graph(
-    image: ImageLike,
-    labels: ArrayLike,
+    image: ImageLike | LargeImage,
+    labels: ArrayLike | LargeImage,
     *,
     spacing: Sequence[float] | None = None,
     channel_axis: ChannelAxis = "auto",
@@ -234,10 +235,10 @@ def region_graph(
 
     Parameters
     ----------
-    image : array-like or PIL image
-        As for `superpixels`.
-    labels : array-like
-        Any non-negative integers, one for each pixel. Label 0 is no region.
+    image : array-like, PIL image or LargeImage
+        As for `superpixels`. A `LargeImage` or a Dask array is read by tiles.
+    labels : array-like, TiledLabels or LargeImage
+        Any non-negative integers, one for each pixel. Label 0 is no region. They may be lazy too.
     spacing : sequence of float, optional
         The size of a pixel along each axis. As in scikit-image, it scales the areas, centroids and
         lengths of `RegionGraph.table`. It takes the place of the size that the image's file states.
@@ -256,11 +257,23 @@ def region_graph(
     >>> graph.ids.tolist(), graph.means.tolist(), graph.edges.tolist()
     ([5, 7], [[1.0], [9.0]], [[0, 1]])
     """
+    if not (isinstance(image, np.ndarray) and isinstance(labels, np.ndarray)):
+        from wavecut.regions.tiled_graph import TiledGraph, needs_tiles
+
+        if needs_tiles(image, labels):
+            return TiledGraph(image, labels, spacing, channel_axis)
     checked = as_values(image, channel_axis)
-    regions, description = as_labels(labels, checked.shape), description_of(image)
+    regions = as_labels(labels, checked.shape)
+    description, steps = scale_of(image, checked.shape, spacing)
     if channel_axis not in (None, 3) and spacing is None and not description.shape:
         check_not_batch(regions.runs)
-    if description.shape != checked.shape:
-        description = Description()
-    steps = None if spacing is None else as_spacing(spacing, len(checked.shape))
     return RegionGraph(checked, regions, description, steps)
+
+
+def scale_of(
+    image: object, shape: tuple[int, ...], spacing: Sequence[float] | None
+) -> tuple[Description, np.ndarray | None]:
+    """The file's description, unless the caller took its axes otherwise, and the caller's spacing."""
+    description = description_of(image)
+    steps = None if spacing is None else as_spacing(spacing, len(shape))
+    return description if description.shape in (shape, ()) else Description(), steps

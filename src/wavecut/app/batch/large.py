@@ -18,7 +18,7 @@ from wavecut.core.image import as_values
 from wavecut.io.formats import is_windowed, is_zarr
 from wavecut.io.labels import write_tiled
 from wavecut.measure.groups import adds_up, totals_for
-from wavecut.measure.tiles import Gatherer, Tile, measure_tile
+from wavecut.measure.tiles import Gatherer, MeasuredTile, measure_tile
 from wavecut.measure.totals import Table
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def _needs_whole(image: wavecut.LargeImage, settings: Multiscale | Segment) -> b
 class _Part(NamedTuple):
     """What one tile adds to the table and the preview."""
 
-    tile: Tile
+    tile: MeasuredTile
     place: tuple[slice, ...]  #: in the preview
     pixels: np.ndarray
     labels: np.ndarray
