@@ -9,7 +9,7 @@ from skimage import data as samples
 
 import wavecut
 from wavecut.core.pyramid import grid_of
-from wavecut.superpixel.marching import Quadratic, march, open_fronts, plant
+from wavecut.superpixel.marching import Quadratic, march, open_fronts, place_seeds
 
 
 def run(values, seeds, spacing=None, running=False, precision=10):
@@ -17,7 +17,7 @@ def run(values, seeds, spacing=None, running=False, precision=10):
     grid = grid_of(values.shape)
     features = grid.frame(values[..., None] * [1, 0, 0], np.float32)
     fronts, starts = open_fronts(grid, None, 3, len(seeds)), grid.locate(np.array(seeds))
-    plant(fronts, features, starts, 1)
+    place_seeds(fronts, features, starts, 1)
     velocity = Quadratic(np.float32(1), np.float32(1))
     march(
         grid,

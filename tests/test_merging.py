@@ -12,7 +12,7 @@ BUCKET = 1 + 1 / 8
 
 
 class Graph:
-    """Random regions whose pixels have four features and three traits, with costs on the edges."""
+    """Random regions whose pixels have four features and three extras, with costs on the edges."""
 
     def __init__(self, seed, count=40, small=1e-3, edge_cost=0):
         rng, cells = np.random.default_rng(seed), patches((30, 40), count, seed)

@@ -1,10 +1,11 @@
-"""Counting pairs of labels: the borders between regions, and contingency tables of overlaps."""
+"""Counting pairs of labels: borders, contingency tables, and the matching of objects on those."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wavecut.core.jit import at, kernel, routine
 
@@ -75,6 +76,12 @@ class ContingencyTable(NamedTuple):
         return np.bincount(self.pairs[:, axis], self.counts, (self.rows, self.columns)[axis])
 
 
+def f_measure(precision: ArrayLike, recall: ArrayLike, alpha: float = 0.5) -> np.ndarray:
+    """Their harmonic mean, in which precision has the weight `alpha`."""
+    weighted = np.multiply(alpha, recall) + np.multiply(1 - alpha, precision)
+    return np.multiply(precision, recall) / np.maximum(weighted, 1e-12)
+
+
 def match_objects(
     table: ContingencyTable, alpha: float = 0.5, first_row: int = 0
 ) -> dict[str, float]:
@@ -82,7 +89,7 @@ def match_objects(
     if table.columns == 1:
         raise ValueError("the ground truth holds no object: it is 0 everywhere")
     precision, recall, overlap = _match(table, table.totals(0), table.totals(1), first_row)
-    f = precision * recall / max(alpha * recall + (1 - alpha) * precision, 1e-12)
+    f = float(f_measure(precision, recall, alpha))
     return {"precision": precision, "recall": recall, "f": f, "overlap": overlap}
 
 

@@ -24,7 +24,7 @@ def table_of(
     description: Description,
     spacing: np.ndarray | None = None,
 ) -> Table:
-    """The columns of these groups, from the totals of an image of `shape`. Add new ones here."""
+    """The columns of these groups, from the totals of an image of `shape`."""
     if spacing is not None:
         description = dataclasses.replace(description, spacing=None)
     groups, table = with_parts(groups), {"label": totals["ids"]}

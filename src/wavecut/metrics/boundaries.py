@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wavecut.core.checks import real_number
+from wavecut.core.contingency import f_measure
 from wavecut.core.labels import as_ground_truth, label_array, label_list
 
 if TYPE_CHECKING:
@@ -149,4 +150,5 @@ def _rates(counts: np.ndarray) -> np.ndarray:
 
 
 def _f(rates: np.ndarray) -> np.ndarray:
-    return 2 * rates.prod(axis=-1) / np.maximum(rates.sum(axis=-1), 1e-12)
+    recall, precision = np.moveaxis(rates, -1, 0)
+    return f_measure(precision, recall)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from wavecut.core.arrays import ImageLike
 from wavecut.core.axes import ChannelAxis
 from wavecut.core.borders import contours, near
+from wavecut.core.contingency import f_measure
 from wavecut.core.image import as_values
 from wavecut.core.jit import at, kernel, read_only
 from wavecut.core.labels import aligned, as_labels, contingency_table, known_pixels
@@ -68,7 +69,7 @@ def superpixel_scores(labels: ArrayLike, truths: ArrayLike) -> dict[str, float]:
         largest = np.zeros(table.rows, table.counts.dtype)
         np.maximum.at(largest, table.pairs[:, 0], table.counts)
         leak = np.minimum(table.counts, areas[table.pairs[:, 0]] - table.counts).sum()
-        f = 2 * recall * precision / max(recall + precision, 1e-12)
+        f = float(f_measure(precision, recall))
         rows.append((largest.sum() / areas.sum(), leak / areas.sum(), recall, precision, f))
     present = sizes[sizes > 0]
     return {

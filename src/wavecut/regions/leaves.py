@@ -10,7 +10,7 @@ from wavecut.core.runs import Runs, runs_of
 from wavecut.core.union_find import joined
 from wavecut.features.edges import Edges
 from wavecut.regions.tree import DEFAULT_THRESHOLD, Hierarchy, MergeTree
-from wavecut.superpixel.merging import Regions, merge, traits_of
+from wavecut.superpixel.merging import Regions, extras_of, merge
 from wavecut.superpixel.multiscale import multiscale_superpixels
 from wavecut.superpixel.seeds import DEFAULT_COUNT, as_count
 
@@ -75,7 +75,7 @@ def coarsen(superpixels: Runs, features: Callable[[], np.ndarray], pairs: np.nda
         return Coarsening(superpixels, pairs, np.arange(count, dtype=np.int32), pairs[:0])
     sizes, spacing = superpixels.sizes().astype(np.float32), (1.0,) * len(superpixels.shape)
     # Position breaks the ties of a flat image, whose regions would otherwise grow as snakes.
-    traits = traits_of(superpixels.centroids(), spacing, float(sizes.sum()), 1)
-    regions = Regions(features().astype(np.float32), traits, sizes, np.zeros(count, bool))
+    extras = extras_of(superpixels.centroids(), spacing, float(sizes.sum()), 1)
+    regions = Regions(features().astype(np.float32), extras, sizes, np.zeros(count, bool))
     islands = joined(count, pairs).max()
     return Coarsening(superpixels, pairs, *merge(regions, pairs, MOST_NODES + islands, 1))

@@ -5,7 +5,7 @@ import numpy as np
 from wavecut.core.jit import Whole, at, formula
 from wavecut.core.pyramid import Steps
 from wavecut.core.runs import Runs
-from wavecut.superpixel.merging import Regions, merge, traits_of
+from wavecut.superpixel.merging import Regions, extras_of, merge
 
 #: Position only breaks ties here; pieces under this share of the mean size go first.
 _POSITION_WEIGHT = 0.1
@@ -89,6 +89,6 @@ def merge_pieces(
 ) -> np.ndarray:
     """Each piece's label, once they are merged down to `count` or to the seeded ones."""
     mean_size = float(sizes[1:].sum()) / max(count, int(seeded[1:].sum()))
-    places = traits_of(centroids, spacing, mean_size, _POSITION_WEIGHT)
+    places = extras_of(centroids, spacing, mean_size, _POSITION_WEIGHT)
     regions = Regions(means.astype(np.float32), places, sizes.astype(np.float32), seeded)
     return merge(regions, pairs, count, _SMALL * mean_size).numbers

@@ -16,8 +16,8 @@ FEWEST_PIXELS = 5000
 FEWEST_SHARE = 0.05
 FEWEST_OF_SMALL = 2000
 #: Over this many superpixels, of under this many pixels, gain nothing from many seeds each.
-CROWD = 2000
-CROWDED_SIZE = 8
+MANY_SUPERPIXELS = 2000
+TINY_SIZE = 8
 #: Colour counts for less in superpixels narrower than this, whose borders would turn ragged.
 FULL_WIDTH = 19.0
 NARROW_POWER = 0.4
@@ -66,8 +66,8 @@ class Schedule:
     @property
     def thinned_count(self) -> float:
         """The count that the march is seeded for."""
-        crowded = self.count > CROWD and self.area < CROWDED_SIZE * self.count
-        return self.count * ((1 + CROWD / self.count) / 2 if crowded else 1)
+        tiny = self.count > MANY_SUPERPIXELS and self.area < TINY_SIZE * self.count
+        return self.count * ((1 + MANY_SUPERPIXELS / self.count) / 2 if tiny else 1)
 
     def keeps_seeds_apart(self, scale: int | tuple[int, ...]) -> bool:
         """Whether each seed has a pixel of its own in an image that is shrunk by `scale`."""

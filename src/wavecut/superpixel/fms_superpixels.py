@@ -24,7 +24,7 @@ from wavecut.superpixel.marching import (
     march,
     offer_to,
     open_fronts,
-    plant,
+    place_seeds,
 )
 from wavecut.superpixel.seeds import (
     count_and_seeds,
@@ -246,19 +246,19 @@ def march_and_refine(
     """March from `seeds`, then add seeds in two steps up to `count` (section 2.5)."""
     grid = medium.grid
     fronts = open_fronts(grid, valid, medium.features.shape[-1], count)
-    planted = grid.locate(seeds)
-    plant(fronts, medium.features, planted, 1)
-    medium.march(fronts, planted, running)
-    per_step = -(-(count - len(planted)) // _STEPS)
-    while len(planted) < count:
-        new = _latest_pixels(grid, fronts, len(planted), min(per_step, count - len(planted)))
+    seeded = grid.locate(seeds)
+    place_seeds(fronts, medium.features, seeded, 1)
+    medium.march(fronts, seeded, running)
+    per_step = -(-(count - len(seeded)) // _STEPS)
+    while len(seeded) < count:
+        new = _latest_pixels(grid, fronts, len(seeded), min(per_step, count - len(seeded)))
         # Thawed pixels keep their times, so a new front spreads only where it arrives sooner.
         np.negative(fronts.labels, out=fronts.labels)
-        plant(fronts, medium.features, new, len(planted) + 1)
+        place_seeds(fronts, medium.features, new, len(seeded) + 1)
         medium.march(fronts, new, running)
         np.abs(fronts.labels, out=fronts.labels)
-        planted = np.concatenate([planted, new])
-        _reclaim_strays(medium, fronts, planted)
+        seeded = np.concatenate([seeded, new])
+        _reclaim_strays(medium, fronts, seeded)
     return fronts
 
 
@@ -287,13 +287,13 @@ def _find_latest(
             times[label], places[label] = arrival[pixel], pixel
 
 
-def _reclaim_strays(medium: Medium, fronts: Fronts, planted: np.ndarray) -> None:
+def _reclaim_strays(medium: Medium, fronts: Fronts, seeded: np.ndarray) -> None:
     """A new front can cut part of a region off from its seed: the neighbours march over that."""
-    pieces = runs_of(fronts.labels.reshape(medium.grid.framed_shape), len(planted)).pieces()
-    if pieces.highest == len(planted):
+    pieces = runs_of(fronts.labels.reshape(medium.grid.framed_shape), len(seeded)).pieces()
+    if pieces.highest == len(seeded):
         return
     stray = np.ones(pieces.highest + 1, np.int32)
-    stray[0] = stray[pieces.label_at(np.column_stack(np.unravel_index(planted, pieces.shape)))] = 0
+    stray[0] = stray[pieces.label_at(np.column_stack(np.unravel_index(seeded, pieces.shape)))] = 0
     lost = np.flatnonzero(pieces.relabelled(stray).paint() != 0)
     fronts.labels[lost], fronts.arrival[lost] = -1, np.inf
     # The neighbours stay frozen, or one front could take another's pixel and cut its region in turn.

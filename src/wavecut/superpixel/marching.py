@@ -17,7 +17,10 @@ _MOST_EXPONENT = np.float32(14)
 
 #: The arrival times that the queue tells apart, as powers of two.
 _OCTAVES = range(-16, 48)
+#: Pixels freeze this many at a time, so that the lists of a batch stay in the fastest cache.
 _BATCH = 256
+#: Keeps chi-squared finite where both histograms are 0.
+_EMPTY_BIN = np.float32(1e-9)
 _NEVER = np.float32(np.inf)
 
 
@@ -76,7 +79,7 @@ class Exponential(NamedTuple):
         own, other = feature[self.color_bands :], centre[self.color_bands :]
         if self.histograms:
             for band in range(own.size):
-                both = own[band] + other[band] + np.float32(1e-9)
+                both = own[band] + other[band] + _EMPTY_BIN
                 texture += np.float32(0.5) * (own[band] - other[band]) ** 2 / both
         elif own.size:
             for band in range(own.size):
@@ -107,7 +110,7 @@ def open_fronts(grid: Grid, valid: np.ndarray | None, bands: int, count: int) ->
 
 
 @kernel
-def plant(fronts: Fronts, features: np.ndarray, seeds: np.ndarray, first: int) -> None:
+def place_seeds(fronts: Fronts, features: np.ndarray, seeds: np.ndarray, first: int) -> None:
     """Offer each seed's pixel, at time 0, to a new region; labels count up from `first`."""
     for label, seed in enumerate(seeds, first):
         fronts.labels[seed], fronts.arrival[seed] = -label, 0

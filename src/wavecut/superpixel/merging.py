@@ -22,7 +22,7 @@ class Regions(NamedTuple):
     """A row for each label, which merging overwrites. Vectors have three values or more."""
 
     means: np.ndarray  #: float32 features
-    traits: np.ndarray  #: float32 further features, such as position
+    extras: np.ndarray  #: float32 further features, such as position
     sizes: np.ndarray  #: float32
     seeded: np.ndarray  #: two seeded regions never merge
 
@@ -32,20 +32,20 @@ class Merges(NamedTuple):
     history: np.ndarray  #: the pairs that were joined, in order
 
 
-def traits_of(
+def extras_of(
     centroids: np.ndarray,
     spacing: tuple[float, ...],
     mean_size: float,
     weight: float,
     roughness: np.ndarray | float = 0,
 ) -> np.ndarray:
-    """`Regions.traits`: centroids in widths of a mean region, weighted, then a column of roughness."""
+    """`Regions.extras`: centroids in widths of a mean region, weighted, then a column of roughness."""
     width = (mean_size * math.prod(spacing)) ** (1 / len(spacing))
-    traits = np.empty((len(centroids), len(spacing) + 1), np.float32)
+    extras = np.empty((len(centroids), len(spacing) + 1), np.float32)
     for axis, positions in enumerate(centroids.T):
-        traits[:, axis] = positions * (weight * spacing[axis] / width)
-    traits[:, len(spacing) :] = roughness
-    return traits
+        extras[:, axis] = positions * (weight * spacing[axis] / width)
+    extras[:, len(spacing) :] = roughness
+    return extras
 
 
 def merge(
@@ -75,9 +75,9 @@ def merging_cost(
     regions: Regions, one: Whole, other: Whole, edge_cost: np.float32, small: np.float32
 ) -> np.float32:
     """The rise in the sum of squared deviations, discounted steeply for a small region."""
-    means, traits, sizes, _ = regions
+    means, extras, sizes, _ = regions
     apart = edge_cost + squared_distance(means[one], means[other])
-    apart += squared_distance(traits[one], traits[other])
+    apart += squared_distance(extras[one], extras[other])
     discount = min(min(sizes[one], sizes[other]) / small, np.float32(1))
     return (
         apart * sizes[one] * sizes[other] / (sizes[one] + sizes[other]) * discount**_DISCOUNT_POWER
@@ -86,10 +86,10 @@ def merging_cost(
 
 @formula
 def join(regions: Regions, kept: Whole, gone: Whole) -> None:
-    means, traits, sizes, _ = regions
+    means, extras, sizes, _ = regions
     sizes[kept] += sizes[gone]
     follow(means[kept], means[gone], sizes[gone] / sizes[kept])
-    follow(traits[kept], traits[gone], sizes[gone] / sizes[kept])
+    follow(extras[kept], extras[gone], sizes[gone] / sizes[kept])
 
 
 @kernel

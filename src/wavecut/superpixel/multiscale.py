@@ -25,9 +25,9 @@ from wavecut.superpixel.marching import (
     Velocity,
     march,
     open_fronts,
-    plant,
+    place_seeds,
 )
-from wavecut.superpixel.merging import Regions, merge, traits_of
+from wavecut.superpixel.merging import Regions, extras_of, merge
 from wavecut.superpixel.refinement import (
     NO_EDGE_WEIGHTS,
     Energy,
@@ -49,7 +49,7 @@ ROUGHNESS_FLOOR = 4.0
 SMALL = 0.17
 #: What an edge of full strength adds to the slowness, and to a squared distance in merging.
 EDGE_GAIN = 28.0
-EDGE_BARRIER = 2.5
+EDGE_COST = 2.5
 #: Refining along an edge map wears small pieces down, so more of them must merge first.
 EDGE_SMALL = 0.33
 #: With an edge map `e`, two neighbours count `exp(-EDGE_CUT * (e1 + e2))`, times this smoothness.
@@ -138,15 +138,15 @@ class CpuStages:
         pieces = runs_of(labels, len(starts))
         roughness = log_roughness(self.levels, fronts.labels, len(starts), ROUGHNESS_FLOOR)
         roughness = ROUGHNESS_WEIGHT * self.metric.roughness * roughness
-        traits = traits_of(
+        extras = extras_of(
             pieces.centroids(), level.spacing, area / count, POSITION_WEIGHT, roughness
         )
         if strength is None:
             borders, edge_costs, small = pieces.borders(), None, SMALL
         else:
             borders, strengths = border_strengths(labels, strength)
-            edge_costs, small = EDGE_BARRIER * strengths**2, EDGE_SMALL
-        regions = Regions(fronts.centres, traits, fronts.sizes, np.zeros(len(traits), bool))
+            edge_costs, small = EDGE_COST * strengths**2, EDGE_SMALL
+        regions = Regions(fronts.centres, extras, fronts.sizes, np.zeros(len(extras), bool))
         merges = merge(regions, borders.pairs, count, small * area / count, edge_costs)
         renumber(fronts.labels, merges.numbers)
         return fronts.labels
@@ -208,7 +208,7 @@ def _march_from(
         features = np.column_stack([features, grid.frame(strength / 255, np.float32)])
         velocity = Guided(np.float32(GAIN), np.float32(EDGE_GAIN))
     fronts = open_fronts(grid, level.mask, features.shape[1], len(starts))
-    plant(fronts, features, starts, 1)
+    place_seeds(fronts, features, starts, 1)
     march(
         grid, features, fronts, starts, velocity, level.spacing, running=True, precision=_PRECISION
     )

@@ -21,6 +21,7 @@ from wavecut.core.threads import share, share_in_turn
 from wavecut.features.color import Matrix, matrix_of, mixed
 from wavecut.superpixel.connectivity import is_simple_point
 
+#: Pixels move in four turns, by the parity of row and column, and each turn sees one pixel further.
 REACH = 4
 NO_EDGE_WEIGHTS = np.empty(0, np.uint8)
 #: Vector loops run over a whole number of these, so that they have no slow remainder.
@@ -49,7 +50,7 @@ def refine_boundaries(level: Level, labels: np.ndarray, energy: Energy, threads:
     def work(rows: np.ndarray) -> None:
         scratch = (
             new_flags(grid.width),
-            np.zeros((len(_Row._fields), grid.width + _LANES), np.int32),
+            np.zeros((len(_Row._fields) - 1, grid.width + _LANES), np.int32),
         )
         _refine(level.pixels, labels, grid.starts, grid.steps, rows, *energy, *scratch)
 
@@ -61,9 +62,9 @@ class _Row(NamedTuple):
 
     flags: np.ndarray
     candidates: np.ndarray
-    leads: np.ndarray
+    margins: np.ndarray
     columns: np.ndarray
-    listed_leads: np.ndarray
+    listed_margins: np.ndarray
     bands: np.ndarray  #: a group of three, packed
     own_means: np.ndarray
     other_means: np.ndarray
@@ -85,34 +86,34 @@ def candidate_of(labels: np.ndarray, pixel: int, steps: Steps) -> Whole:
 
 
 @formula
-def lead_of(labels: np.ndarray, pixel: int, steps: Steps, candidate: Whole) -> Whole:
+def neighbour_margin(labels: np.ndarray, pixel: int, steps: Steps, candidate: Whole) -> Whole:
     """By how many neighbours the candidate leads: of 8 in the plane, and 2 more in a volume."""
-    own, lead, down = labels[at(pixel)], np.int32(0), steps[-2]
+    own, margin, down = labels[at(pixel)], np.int32(0), steps[-2]
     for step in (down - 1, down + 1) + steps:  # noqa: RUF005 (Numba cannot unpack it)
         for other in (labels[at(pixel + step)], labels[at(pixel - step)]):
-            lead = np.int32(lead + (other == candidate) - (other == own))
-    return lead
+            margin = np.int32(margin + (other == candidate) - (other == own))
+    return margin
 
 
 @formula
-def _weighted_lead(
+def _weighted_margin(
     labels: np.ndarray, weights: np.ndarray, pixel: int, steps: Steps, candidate: Whole
 ) -> Whole:
-    """As `lead_of`, but a neighbour across an edge counts for little."""
-    own, lead, down = labels[at(pixel)], np.int32(0), steps[-2]
+    """As `neighbour_margin`, but a neighbour across an edge counts for little."""
+    own, margin, down = labels[at(pixel)], np.int32(0), steps[-2]
     for step in (down - 1, down + 1) + steps:  # noqa: RUF005
         for other in (at(pixel + step), at(pixel - step)):
             weight, label = weights[other], labels[other]
-            lead = np.int32(lead + weight * (label == candidate) - weight * (label == own))
-    return np.int32(lead * weights[at(pixel)])
+            margin = np.int32(margin + weight * (label == candidate) - weight * (label == own))
+    return np.int32(margin * weights[at(pixel)])
 
 
 @formula
 def prefers_candidate(
-    to_own: np.float32, to_other: np.float32, lead: Whole, smoothness: float
+    to_own: np.float32, to_other: np.float32, margin: Whole, smoothness: float
 ) -> np.bool:
     """Whether `distance - smoothness * neighbours` is less for the candidate."""
-    return root(to_other) - root(to_own) < np.float32(smoothness) * np.float32(lead)
+    return root(to_other) - root(to_own) < np.float32(smoothness) * np.float32(margin)
 
 
 @formula
@@ -121,9 +122,12 @@ def _find_borders(
 ) -> int:
     for x in range(width):
         candidate = candidate_of(labels, start + x, steps)
-        row.candidates[x], row.leads[x] = candidate, lead_of(labels, start + x, steps, candidate)
+        row.candidates[x], row.margins[x] = (
+            candidate,
+            neighbour_margin(labels, start + x, steps, candidate),
+        )
     for x in range(width if weights.size else 0):
-        row.leads[x] = _weighted_lead(labels, weights, start + x, steps, row.candidates[x])
+        row.margins[x] = _weighted_margin(labels, weights, start + x, steps, row.candidates[x])
     for x in range(width):
         row.flags[x] = row.candidates[x] != 0
     return list_flagged(row.flags, 0, row.columns, 0)
@@ -139,7 +143,7 @@ def _weigh(row: _Row, found: int, labels: np.ndarray, pixels: np.ndarray, energy
         means, matrix = energy.means[group], matrix_of(energy.metric, group)
         for index in range(found):
             x = at(np.uint32(row.columns[index]))
-            row.listed_leads[index] = row.leads[x]
+            row.listed_margins[index] = row.margins[x]
             row.own_means[index] = means[np.uint32(labels[x])]
             row.other_means[index] = means[np.uint32(row.candidates[x])]
             row.bands[index] = packed(
@@ -150,7 +154,7 @@ def _weigh(row: _Row, found: int, labels: np.ndarray, pixels: np.ndarray, energy
             row.to_other[index] += squared_gap(matrix, row.bands[index], row.other_means[index])
     for index in range(lanes):
         row.wants_to_move[index] = prefers_candidate(
-            row.to_own[index], row.to_other[index], row.listed_leads[index], energy.smoothness
+            row.to_own[index], row.to_other[index], row.listed_margins[index], energy.smoothness
         )
 
 

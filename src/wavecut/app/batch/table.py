@@ -16,7 +16,7 @@ from wavecut.measure.totals import Table, Totals, measure
 
 #: Some rows of the table: for each column, its cells with commas between.
 Block = dict[str, str]
-#: The columns that every table has.
+#: The columns that every table starts with. Records of 0.1.0 are read by them, so they never change.
 PLANE = ("label", "area", "share", "min_y", "min_x", "max_y", "max_x", "centroid_y", "centroid_x")
 
 _CELLS_IN_BLOCK = 600_000

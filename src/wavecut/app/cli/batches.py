@@ -194,7 +194,7 @@ class SncutOptions:
     epsilon_color: Parameter = None
     epsilon_texture: Parameter = None
     texture: Annotated[
-        bool | None, Option("--texture/--no-texture", help="sncut: its texture cue.")
+        bool | None, Option("--texture/--no-texture", help="sncut: whether texture counts.")
     ] = None
 
 

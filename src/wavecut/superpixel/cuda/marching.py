@@ -12,7 +12,7 @@ from wavecut.core.jit import Whole, formula
 from wavecut.core.pyramid import grid_of
 from wavecut.features.color import matrix_of, mixed
 from wavecut.superpixel.cuda.pyramid import Stack, is_valid
-from wavecut.superpixel.cuda.runtime import cuda, cupy, image_kernel, mine, my_blocks
+from wavecut.superpixel.cuda.runtime import block_range, cuda, cupy, image_kernel, thread_range
 from wavecut.superpixel.marching import Fronts, Quadratic, offer
 from wavecut.superpixel.multiscale import GAIN
 
@@ -21,7 +21,7 @@ from wavecut.superpixel.multiscale import GAIN
 WIDE_BUCKET = 2.0
 NARROW_BUCKET = 1.15
 _UNSEEN, _WAITING = -1, -2
-_SQUARE = np.float32(1), np.float32(1)
+_AXIS_WEIGHTS = np.float32(1), np.float32(1)
 _slowness = formula(Quadratic.slowness)
 
 
@@ -108,7 +108,7 @@ def _take_offers(
             label = fronts.labels[source]
             if label > 0:
                 slowness = _slowness(velocity, own.features[pixel], fronts.centres[label])
-                time = offer(fronts, source, pixel, slowness, steps, _SQUARE)
+                time = offer(fronts, source, pixel, slowness, steps, _AXIS_WEIGHTS)
                 if time < best:
                     best = time
                     own.claims[pixel] = label
@@ -129,39 +129,40 @@ def _march(
     images, height, width, bands = level.pixels.shape
     counts = cuda.shared.array(1, np.int32)
     soonest = cuda.shared.array(1, np.float32)
-    for image in my_blocks(images):
-        s, pixels, metric = state, level.pixels[image], metrics[image]
-        own = _March(s[0][image], s[1][image], s[2][image], s[3][image], s[4][image])
+    for image in block_range(images):
+        pixels, metric = level.pixels[image], metrics[image]
+        arrival, claims, features, lists, totals = state
+        own = _March(arrival[image], claims[image], features[image], lists[image], totals[image])
         fronts = Fronts(
             pieces.labels[image], own.arrival, pieces.centres[image], pieces.sizes[image]
         )
-        for index in mine(height * width):
+        for index in thread_range(height * width):
             y, x = divmod(index, width)
             pixel = (y + 1) * (width + 2) + x + 1
             fronts.labels[pixel] = _UNSEEN if is_valid(level, y, x) else 0
             _project(metric, pixels[y, x], 1, own.features[pixel])
         cuda.syncthreads()
-        for index in mine(len(starts)):
+        for index in thread_range(len(starts)):
             pixel = own.waiting[0, index] = starts[index]
             fronts.labels[pixel], own.arrival[pixel], own.claims[pixel] = _WAITING, 0, index + 1
         waiting, turn, due = len(starts), 0, np.float32(0)
         while waiting:
-            for _ in mine(1):
+            for _ in thread_range(1):
                 counts[0], soonest[0] = 0, np.inf
             cuda.syncthreads()
             now, later = own.waiting[turn], own.waiting[1 - turn]
-            for index in mine(waiting):
+            for index in thread_range(waiting):
                 if own.arrival[now[index]] <= due:
                     _freeze(fronts.labels, own, pixels, now[index], later, counts)
                 else:
                     later[cuda.atomic.add(counts, 0, 1)] = now[index]
             cuda.syncthreads()
-            for label in mine(len(own.totals)):
+            for label in thread_range(len(own.totals)):
                 fronts.sizes[label] = size = own.totals[label, bands]
                 _project(metric, own.totals[label], size, fronts.centres[label])
             cuda.syncthreads()
             waiting, turn, least = counts[0], 1 - turn, np.float32(np.inf)
-            for index in mine(waiting):
+            for index in thread_range(waiting):
                 least = min(least, _take_offers(fronts, own, velocity, later[index], width + 2))
             cuda.atomic.min(soonest, 0, least)
             cuda.syncthreads()

@@ -15,13 +15,13 @@ from wavecut.superpixel.cuda.marching import Pieces
 from wavecut.superpixel.cuda.pyramid import Stack
 from wavecut.superpixel.cuda.runtime import (
     MOST_THREADS,
+    block_range,
     cuda,
     cupy,
     image_kernel,
-    mine,
-    my_blocks,
-    my_stretch,
     sums_around,
+    thread_chunk,
+    thread_range,
 )
 from wavecut.superpixel.merging import Regions, join, merging_cost
 from wavecut.superpixel.multiscale import POSITION_WEIGHT, ROUGHNESS_FLOOR, ROUGHNESS_WEIGHT, SMALL
@@ -51,7 +51,7 @@ class _Merging(NamedTuple):
 
     pairs: np.ndarray
     sums: np.ndarray  #: of rows, columns, diagonal steps, and their number
-    traits: np.ndarray
+    extras: np.ndarray
     parents: np.ndarray
     bids: np.ndarray
     numbers: np.ndarray
@@ -88,7 +88,7 @@ def _measure_pieces(
     """Add up each piece's `sums`, and list the pairs that touch."""
     height, width = shape
     pixels = finer.pixels[image]
-    for index in mine(height * width):
+    for index in thread_range(height * width):
         y, x = divmod(index, width)
         pixel = (y + 1) * (width + 2) + x + 1
         label = framed[pixel]
@@ -111,7 +111,7 @@ def _measure_pieces(
 
 @formula
 def _bid(regions: Regions, own: _Merging, contacts: int, small: np.float32) -> None:
-    for pair in mine(contacts):
+    for pair in thread_range(contacts):
         first, second = own.parents[own.pairs[pair, 0]], own.parents[own.pairs[pair, 1]]
         one, other = np.int64(min(first, second)), np.int64(max(first, second))
         own.pairs[pair, 0], own.pairs[pair, 1] = one, other
@@ -127,15 +127,15 @@ def _bid(regions: Regions, own: _Merging, contacts: int, small: np.float32) -> N
 @formula
 def _cutoff(bids: np.ndarray, rank: int, histogram: np.ndarray, shared: np.ndarray) -> int:
     """The bucket of the bid of this rank, or the last one."""
-    for region in mine(len(bids)):
+    for region in thread_range(len(bids)):
         if bids[region] != _NO_BID:
             cuda.atomic.add(histogram, bids[region] >> _BUCKET_SHIFT, 1)
     cuda.syncthreads()
     held, passed = 0, 0
-    for bucket in my_stretch(_BUCKETS):
+    for bucket in thread_chunk(_BUCKETS):
         held += histogram[bucket]
     cheaper, _ = sums_around(held, shared)
-    for bucket in my_stretch(_BUCKETS):
+    for bucket in thread_chunk(_BUCKETS):
         cheaper, histogram[bucket] = cheaper + histogram[bucket], 0
         passed += 1 if cheaper < rank else 0
     return min(sums_around(passed, shared)[1], _BUCKETS - 1)
@@ -152,10 +152,10 @@ def _partner(bids: np.ndarray, region: int, cutoff: int) -> Whole:
 @formula
 def _join_some(regions: Regions, own: _Merging, cutoff: int, most: int, shared: np.ndarray) -> int:
     agreed = 0
-    for region in my_stretch(len(own.bids)):
+    for region in thread_chunk(len(own.bids)):
         agreed += 1 if _partner(own.bids, region, cutoff) else 0
     turn, total = sums_around(agreed, shared)
-    for region in my_stretch(len(own.bids)):
+    for region in thread_chunk(len(own.bids)):
         other = _partner(own.bids, region, cutoff)
         if other and turn < most:
             join(regions, region, other)
@@ -166,14 +166,14 @@ def _join_some(regions: Regions, own: _Merging, cutoff: int, most: int, shared: 
 @formula
 def _renumber(framed: np.ndarray, own: _Merging, shared: np.ndarray, labels: np.ndarray) -> None:
     roots, numbers, (height, width) = 0, own.numbers, labels.shape
-    for region in my_stretch(len(numbers)):
+    for region in thread_chunk(len(numbers)):
         roots += 1 if own.parents[region] == region else 0
     number, _ = sums_around(roots, shared)
-    for region in my_stretch(len(numbers)):
+    for region in thread_chunk(len(numbers)):
         numbers[region] = number
         number += 1 if own.parents[region] == region else 0
     cuda.syncthreads()
-    for index in mine(height * width):
+    for index in thread_range(height * width):
         y, x = divmod(index, width)
         region = framed[(y + 1) * (width + 2) + x + 1]
         while own.parents[region] != region:
@@ -194,22 +194,25 @@ def _merge(
     found = cuda.shared.array(1, np.int32)
     histogram = cuda.shared.array(_BUCKETS, np.int32)
     shared = cuda.shared.array(MOST_THREADS, np.int64)
-    for image in my_blocks(len(labels)):
-        s, framed, sizes = state, pieces.labels[image], pieces.sizes[image]
-        own = _Merging(s[0][image], s[1][image], s[2][image], s[3][image], s[4][image], s[5][image])
-        regions = Regions(pieces.centres[image], own.traits, sizes, sizes[:0])
-        for bucket in mine(_BUCKETS):
+    for image in block_range(len(labels)):
+        framed, sizes = pieces.labels[image], pieces.sizes[image]
+        pairs, totals, further, parents, bids, numbers = state
+        own = _Merging(
+            pairs[image], totals[image], further[image], parents[image], bids[image], numbers[image]
+        )
+        regions = Regions(pieces.centres[image], own.extras, sizes, sizes[:0])
+        for bucket in thread_range(_BUCKETS):
             histogram[bucket] = found[0] = 0
         cuda.syncthreads()
         _measure_pieces(framed, labels.shape[1:], finer, image, own, found)
         cuda.syncthreads()
-        for region in mine(len(sizes)):
+        for region in thread_range(len(sizes)):
             sums, scale = own.sums[region], weights.position / max(sizes[region], 1)
             roughness = weights.roughness * math.log(
                 sums[_STEPS] / max(sums[_STEP_COUNT], 1) + floor
             )
-            traits = own.traits[region]
-            traits[0], traits[1], traits[2] = sums[_Y] * scale, sums[_X] * scale, roughness
+            extras = own.extras[region]
+            extras[0], extras[1], extras[2] = sums[_Y] * scale, sums[_X] * scale, roughness
             own.parents[region], own.bids[region] = region, _NO_BID
         cuda.syncthreads()
         contacts, left, made = found[0], len(sizes) - 1 - count, 1
@@ -220,7 +223,7 @@ def _merge(
             made = _join_some(regions, own, cutoff, left, shared)
             left -= made
             cuda.syncthreads()
-            for region in mine(len(sizes)):
+            for region in thread_range(len(sizes)):
                 own.bids[region] = _NO_BID
             cuda.syncthreads()
         _renumber(framed, own, shared, labels[image])

@@ -9,7 +9,7 @@ import numpy as np
 from wavecut.core.curves import Curve
 from wavecut.core.jit import formula
 from wavecut.core.scaling import curves_for, gain_for, sample_of
-from wavecut.superpixel.cuda.runtime import cupy, mine, my_blocks, pixel_kernel
+from wavecut.superpixel.cuda.runtime import block_range, cupy, pixel_kernel, thread_range
 
 
 class Stack(NamedTuple):
@@ -70,9 +70,9 @@ def _bent(image: np.ndarray, curves: list[Curve]) -> np.ndarray:
 @pixel_kernel
 def _scale(values: np.ndarray, scales: np.ndarray, pixels: np.ndarray) -> None:
     images, height, width, bands = values.shape
-    for row in my_blocks(images * height):
+    for row in block_range(images * height):
         image, y = divmod(row, height)
-        for x in mine(width):
+        for x in thread_range(width):
             for band in range(pixels.shape[3]):
                 own, byte = min(band, bands - 1), 0.0  # Grey is repeated; other bands are padded.
                 if band < bands or bands == 1:
@@ -104,10 +104,10 @@ def is_valid(stack: Stack, y: int, x: int) -> bool:
 @pixel_kernel
 def _halve(fine: Stack, coarse: Stack) -> None:
     images, height, width, bands = coarse.pixels.shape
-    for row in my_blocks(images * height):
+    for row in block_range(images * height):
         image, y = divmod(row, height)
         rows = 2 * y, min(2 * y + 1, fine.pixels.shape[1] - 1)
-        for x in mine(width):
+        for x in thread_range(width):
             columns = 2 * x, min(2 * x + 1, fine.pixels.shape[2] - 1)
             for band in range(bands):
                 total, count = np.int64(0), 0

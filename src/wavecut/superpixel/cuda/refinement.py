@@ -12,11 +12,18 @@ from wavecut.core.jit import formula
 from wavecut.features.color import matrix_of
 from wavecut.superpixel.connectivity import is_simple_point
 from wavecut.superpixel.cuda.pyramid import Stack, is_valid
-from wavecut.superpixel.cuda.runtime import cuda, cupy, image_kernel, mine, my_blocks, pixel_kernel
+from wavecut.superpixel.cuda.runtime import (
+    block_range,
+    cuda,
+    cupy,
+    image_kernel,
+    pixel_kernel,
+    thread_range,
+)
 from wavecut.superpixel.refinement import (
     REACH,
     candidate_of,
-    lead_of,
+    neighbour_margin,
     packed,
     packed_mean,
     prefers_candidate,
@@ -49,15 +56,15 @@ def packed_means(level: Stack, labels: np.ndarray, count: int) -> np.ndarray:
 @image_kernel
 def _add_up(pixels: np.ndarray, labels: np.ndarray, totals: np.ndarray, means: np.ndarray) -> None:
     images, height, width, bands = pixels.shape
-    for image in my_blocks(images):
-        for index in mine(height * width):
+    for image in block_range(images):
+        for index in thread_range(height * width):
             y, x = divmod(index, width)
             total = totals[image, labels[image, y, x]]
             for band in range(bands):
                 cuda.atomic.add(total, band, np.int64(pixels[image, y, x, band]))
             cuda.atomic.add(total, bands, 1)
         cuda.syncthreads()
-        for label in mine(totals.shape[1]):
+        for label in thread_range(totals.shape[1]):
             for group in range(bands // 3):
                 means[image, group, label] = packed_mean(totals[image, label], group)
 
@@ -89,7 +96,7 @@ def _refine_pixel(
         to_own += squared_gap(matrix, bands, means[group, own])
         to_other += squared_gap(matrix, bands, means[group, candidate])
     if prefers_candidate(
-        to_own, to_other, lead_of(tile, pixel, _STEPS, candidate), energy.smoothness
+        to_own, to_other, neighbour_margin(tile, pixel, _STEPS, candidate), energy.smoothness
     ):
         tile[pixel] = candidate
 
@@ -105,23 +112,23 @@ def _refine(
 ) -> None:
     tile = cuda.shared.array(_AREA, np.int32)
     (images, height, width), (down, across) = out.shape, tiles
-    for block in my_blocks(images * down * across):
+    for block in block_range(images * down * across):
         image = block // (down * across)
         top, left = block // across % down * _INNER - REACH, block % across * _INNER - REACH
-        for pixel in mine(_AREA):
+        for pixel in thread_range(_AREA):
             y, x = top + pixel // _SIDE, left + pixel % _SIDE
             shown = 0 <= y < height and 0 <= x < width and is_valid(level, y, x)
             tile[pixel] = labels[image, y >> shift, x >> shift] if shown else 0
         cuda.syncthreads()
         for turn in range(4):
-            for index in mine(_AREA // 4):
+            for index in thread_range(_AREA // 4):
                 row = index // (_SIDE // 2) * 2 + turn // 2
                 column = index % (_SIDE // 2) * 2 + turn % 2
                 if 0 < row < _SIDE - 1 and 0 < column < _SIDE - 1:
                     pixel = row * _SIDE + column
                     _refine_pixel(tile, pixel, level, image, top + row, left + column, energy)
             cuda.syncthreads()
-        for index in mine(_INNER * _INNER):
+        for index in thread_range(_INNER * _INNER):
             row, column = index // _INNER + REACH, index % _INNER + REACH
             if top + row < height and left + column < width:
                 out[image, top + row, left + column] = tile[row * _SIDE + column]

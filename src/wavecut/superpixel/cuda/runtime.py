@@ -78,20 +78,20 @@ def working_on(index: int) -> Iterator[None]:
 
 
 @formula
-def my_blocks(count: int) -> range:
+def block_range(count: int) -> range:
     """This block's items."""
     return range(cuda.blockIdx.x, count, cuda.gridDim.x)
 
 
 @formula
-def mine(count: Whole) -> range:
+def thread_range(count: Whole) -> range:
     """This thread's part of its block's items."""
     return range(cuda.threadIdx.x, count, cuda.blockDim.x)
 
 
 @formula
-def my_stretch(count: int) -> range:
-    """As `mine`, but consecutive, and after those of the threads before."""
+def thread_chunk(count: int) -> range:
+    """As `thread_range`, but consecutive, and after those of the threads before."""
     share = (count + cuda.blockDim.x - 1) // cuda.blockDim.x
     return range(cuda.threadIdx.x * share, min((cuda.threadIdx.x + 1) * share, count))
 

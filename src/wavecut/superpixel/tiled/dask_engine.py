@@ -57,7 +57,7 @@ class DaskGraph:
             thin = {
                 each: part
                 for each, part in shared.items()
-                if 8 * part.area < min(chunk.area, grid.window(each).area)
+                if part.area / _SLIVER < min(chunk.area, grid.window(each).area)
             }
             slivers = self.submit(_slivers, blocks[place], chunk, thin) if thin else None
             for each, part in shared.items():
@@ -89,6 +89,10 @@ class DaskGraph:
     def results(self, tasks: Iterable[Task]) -> Iterator[Any]:
         key = self.submit(list, [self.submit(*task) for task in tasks]).key
         return iter(Delayed(key, dict(self._graph)).compute())
+
+
+#: A part of under this share of both its chunk and its window is a sliver.
+_SLIVER = 1 / 8
 
 
 class DaskEngine(DaskGraph):

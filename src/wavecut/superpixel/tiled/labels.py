@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wavecut.core.arrays import check_real, is_instance
 from wavecut.core.axes import ChannelAxis, bands_last, stated_axes
 from wavecut.core.checks import check_covers, check_size
 from wavecut.core.image import as_mask, declared_nodata
+from wavecut.core.threads import Output
 from wavecut.core.windows import LargeImage
 from wavecut.superpixel.driver import Request
 from wavecut.superpixel.tiled.engines import Engine, FileEngine, Handle, Task
@@ -64,7 +66,7 @@ class TiledLabels:
     def __repr__(self) -> str:
         return f"<TiledLabels of shape {self.shape}, with {self.count} labels>"
 
-    def map(self, function: Callable[[Place, np.ndarray], Any]) -> Iterator[Any]:
+    def map(self, function: Callable[[Place, NDArray[np.int32]], Output]) -> Iterator[Output]:
         """The results of `function((rows, columns), labels)` on each tile, row by row.
 
         It runs where the tile was made: on a thread, or on a worker of the image's cluster.

@@ -39,7 +39,7 @@ class Settings:
     scaling: Scaling
     color: bool
     masked: bool
-    levels: int  #: how many halvings lead to the base
+    levels: int  #: how many halvings margin to the base
     even: bool  #: see `Schedule`
 
 
@@ -47,7 +47,7 @@ class Settings:
 class Plan:
     settings: Settings
     schedule: Schedule
-    depth: int  #: how many halvings lead to the level that is marched on
+    depth: int  #: how many halvings margin to the level that is marched on
     side: int
     tiles: TileGrid  #: of the image's own pixels, and of the labels
     padded: TileGrid  #: the same, but of the padded image

@@ -20,6 +20,8 @@ from wavecut.superpixel.tiled.plan import Settings
 _SQUARE = (1.0, 1.0)
 #: Superpixels with a pixel this near a seam are made anew.
 _SEAM_REACH = 2
+#: The metric is fitted to pairs of pixels this far apart.
+_METRIC_REACH = 2
 
 
 class Patch(NamedTuple):
@@ -98,7 +100,7 @@ def sample(
     """The fullest rows of a window on the level that is marched on, up to `most` pixels."""
     level = _levels(_joined(patches, window, settings), halvings)[-1]
     valid = _valid(level)
-    height = min(max(most // level.grid.width, 4), len(valid))
+    height = min(max(most // level.grid.width, 2 * _METRIC_REACH), len(valid))
     top = int(np.convolve(valid.sum(axis=1), np.ones(height, int), "valid").argmax())
     rows = slice(top, top + height)
     return Patch(Window.of(valid[rows].shape), level.pixels[rows].copy(), valid[rows].copy())
@@ -110,7 +112,7 @@ def stacked(samples: list[Patch], settings: Settings) -> Raster:
     for patch in samples:
         rows = range(top, top + len(patch.pixels))
         placed.append(patch._replace(window=patch.window._replace(rows=rows)))
-        top = rows.stop + 2
+        top = rows.stop + _METRIC_REACH
     whole = Window.of((top, max(patch.pixels.shape[1] for patch in samples)))
     return _joined(placed, whole, settings)
 
