@@ -31,7 +31,6 @@ LABELS = np.arange(70 * 90).reshape(SHAPE) // 900 + 1
 def _in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("wavecut.core.windows._CHUNK_BYTES", 2000)
-    monkeypatch.setattr("wavecut.io.rasters._BYTES_AT_ONCE", 2000)
 
 
 def noise(bands=3, dtype="u1"):
@@ -115,6 +114,15 @@ def test_nodata_is_masked_band_by_band(dtype, nodata, stored, options):
     bands = noise(3, dtype)
     bands[:, :32, :32] = bands[1, 50:] = stored
     assert_as_gdal(write(bands, nodata=nodata, **options))
+
+
+@pytest.mark.parametrize("compress", ["deflate", "lzw", "zstd", "webp", "lerc", "packbits"])
+@pytest.mark.parametrize("tiles", [{}, {"tiled": True, "blockxsize": 32, "blockysize": 16}])
+def test_compressed_colour(compress, tiles):
+    bands = noise()
+    bands[:, :32, :32] = 7
+    options = {"compress": compress, "predictor": 2, "webp_lossless": True, **tiles}
+    assert_as_gdal(write(bands, nodata=7, sparse_ok=compress == "lzw", **options))
 
 
 @pytest.mark.parametrize("inside", [True, False])

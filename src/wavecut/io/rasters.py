@@ -6,7 +6,7 @@ import html
 import math
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,8 +38,6 @@ _SETTINGS = {
     "GDAL_NUM_THREADS": "1",  # GDAL's own threads do not survive a fork.
 }
 _WITHOUT_PLACE = {"GEOREF_SOURCES": "NONE"}
-#: GDAL keeps every block that a handle has read, which is faster while they fit the processor's cache.
-_BYTES_AT_ONCE = 2**22
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 _BLACK_AND_WHITE = {0: (0, 0, 0, 255), 1: (255, 255, 255, 255)}
 
@@ -129,6 +127,9 @@ def read_into(dataset: DatasetReader, window: Window, out: np.ndarray) -> None:
 
 
 class RasterReader(Reader):
+    #: Fills an array with a window's stored numbers, if something does that faster than GDAL.
+    decode: Callable[[Window, np.ndarray], None] | None = None
+
     def __init__(self, path: Path, driver: str, selection: Selection | None = None) -> None:
         self._source = Source.of(path, driver)
         try:
@@ -161,7 +162,7 @@ class RasterReader(Reader):
 
     def _note_encoding(self, dataset: DatasetReader, driver: str) -> None:
         kinds, structure = dataset.colorinterp, dataset.tags(ns="IMAGE_STRUCTURE")
-        self.bands, self._is_compressed = dataset.count, "COMPRESSION" in structure
+        self.bands = dataset.count
         self.dtype = self._stored_type = np.result_type(*dataset.dtypes)
         self.lossy = driver == "JPEG" or "JPEG" in structure.get("COMPRESSION", "").split()
         if ColorInterp.alpha in kinds[1:]:
@@ -198,35 +199,33 @@ class RasterReader(Reader):
         values = np.empty((*whole.shape, self.bands), self._stored_type)
         hidden = np.zeros(values.shape, bool) if self.maskable else None
         step = self.chunks[0] if self.chunks else len(values)
-        is_tiff = self._source.driver == "GTiff"
-        if in_pieces := is_tiff and self._is_compressed:
-            step *= max(_BYTES_AT_ONCE // values[:step].nbytes, 1)
         # Looking up the CRS takes most of the time of opening a file.
-        options = _WITHOUT_PLACE if is_tiff and not self._mask_bands else {}
+        options = _WITHOUT_PLACE if self._source.driver == "GTiff" else {}
 
-        def read_rows(rows: slice) -> None:
+        def read_blocks(blocks: slice) -> None:
+            rows = slice(blocks.start * step, blocks.stop * step)
             part = Window(whole.rows[rows], whole.columns)
-            with self._source.open(**options) as dataset:
-                read_into(dataset, part, values[rows])
-                if hidden is not None:
-                    flag_nodata(values[rows], self.nodata, hidden[rows])
-                    self._flag_masks(dataset, part, hidden[rows])
-
-        def read_steps(steps: slice) -> None:
-            at_once = 1 if in_pieces else steps.stop - steps.start
-            for first in range(steps.start, steps.stop, at_once):
-                read_rows(slice(first * step, (first + at_once) * step))
+            if self.decode:
+                self.decode(part, values[rows])
+            else:
+                with self._source.open(**options) as dataset:
+                    read_into(dataset, part, values[rows])
+            if hidden is not None:
+                flag_nodata(values[rows], self.nodata, hidden[rows])
+                if self._mask_bands:
+                    self._flag_masks(part, hidden[rows])
 
         threads = 1 if window else available_cores()
-        share(read_steps, -(-len(values) // step), step * len(whole.columns), threads)
+        share(read_blocks, -(-len(values) // step), step * len(whole.columns), threads)
         return masked(values.astype(self.dtype, copy=False), hidden)
 
-    def _flag_masks(self, dataset: DatasetReader, window: Window, hidden: np.ndarray) -> None:
+    def _flag_masks(self, window: Window, hidden: np.ndarray) -> None:
         bounds = tuple((span.start, span.stop) for span in window)
-        for band in self._mask_bands:
-            if band == self._mask_bands[0] or not self._shares_mask:
-                flags = dataset.read_masks(band + 1, window=bounds) == 0
-            hidden[..., band] = flags
+        with self._source.open() as dataset:
+            for band in self._mask_bands:
+                if band == self._mask_bands[0] or not self._shares_mask:
+                    flags = dataset.read_masks(band + 1, window=bounds) == 0
+                hidden[..., band] = flags
 
 
 def flag_nodata(values: np.ndarray, nodata: Sequence[float | None], out: np.ndarray) -> None:

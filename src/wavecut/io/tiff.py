@@ -32,6 +32,7 @@ _KINDS = dict(zip("XYZCSEHTQ", "xyzcccct?", strict=True))
 _TAGS_FOR_GDAL = (33550, 33922, 34264, 34735, 50844, 42112, 42113)
 _PREVIEW_NAME = re.compile(r"(?i)(thumbnail|label|macro|overview|map)( image)?")
 _PLAIN = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
+_LOSSLESS = (COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE, COMPRESSION.LZW, COMPRESSION.ZSTD)
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _OME_UNITS = {None: "pixel", "um": "\N{MICRO SIGN}m", "A": "\xc5", "inch": "in"}
 
@@ -57,9 +58,7 @@ def open_tiff(path: Path, selection: Selection) -> Reader:
             raster = RasterReader(path, "GTiff", selection if is_single else None)
             is_first = page.offset == tiff.pages.first.offset
             if raster.says_more and is_single and is_first and not (tiff.is_imagej or tiff.is_ome):
-                if page.compression != COMPRESSION.NONE and not page.is_tiled:
-                    # GDAL offers a lone strip by rows, but decodes it from the top for each handle.
-                    raster.chunks = page.rowsperstrip, page.imagewidth
+                _speed_up(raster, page)
                 return raster
         is_rgb_jpeg = (page.photometric, page.compression) == (PHOTOMETRIC.YCBCR, COMPRESSION.JPEG)
         if page.photometric not in _PLAIN and not is_rgb_jpeg and is_single and not images[1:]:
@@ -67,6 +66,18 @@ def open_tiff(path: Path, selection: Selection) -> Reader:
 
             return PhotoReader(path, selection)
         return TiffReader(path, tiff, parts, selection, raster)
+
+
+def _speed_up(raster: "RasterReader", page: Any) -> None:
+    if page.compression == COMPRESSION.NONE:
+        return
+    planes = _Planes([page])
+    # GDAL offers a lone strip by rows, but would decode it from the top for each of them.
+    raster.chunks = planes.blocks
+    # It splits a tile into bands and joins them again, which for bytes takes a third more time.
+    is_rgb = page.photometric == PHOTOMETRIC.RGB and page.bitspersample == 8
+    if is_rgb and page.compression in _LOSSLESS and all(page.databytecounts):
+        raster.decode = planes.read_into
 
 
 def _images_of(tiff: TiffFile) -> list[list[TiffPageSeries]]:
@@ -179,7 +190,10 @@ class TiffReader(Reader):
 
     def read(self, window: Window | None = None) -> np.ndarray:
         if self._planes and (window or self._planes.needs_gdal):
-            values = self._planes.read(window or Window.of(self._layout.shape))
+            window = window or Window.of(self._layout.shape)
+            self._planes.read_into(
+                window, values := np.empty((*window.shape, self.bands), self.dtype)
+            )
         else:
             values = self._layout.arranged(self._read_pages())
         if self._nodata is not None:
@@ -237,15 +251,11 @@ class _Planes:
         is_planar_jpeg = key.compression == COMPRESSION.JPEG and key.shaped[0] > 1
         self.needs_gdal = is_planar_jpeg or key.compression == COMPRESSION.LERC
 
-    def read(self, window: Window) -> np.ndarray:
-        shape = (*window.shape, len(self._pages) * self._key.samplesperpixel)
-        values = np.empty(shape, self._key.dtype)
-        read_into = self._read_with_gdal if self.needs_gdal else self._read_segments
-        for (path, page), bands in zip(
-            self._pages, np.split(values, len(self._pages), -1), strict=True
-        ):
-            read_into(path, page, window, bands)
-        return values
+    def read_into(self, window: Window, out: np.ndarray) -> None:
+        read = self._read_with_gdal if self.needs_gdal else self._read_segments
+        parts = np.split(out, len(self._pages), -1)
+        for (path, page), bands in zip(self._pages, parts, strict=True):
+            read(path, page, window, bands)
 
     def _read_with_gdal(self, path: Path, page: Any, window: Window, out: np.ndarray) -> None:
         from wavecut.io.rasters import Source, read_into
