@@ -109,6 +109,16 @@ def test_missing_values_and_no_regions(tmp_path, suffix):
     assert len(read_features(tmp_path / f"a{suffix}")[1]) == 0
 
 
+def test_the_region_graphs_table_as_a_data_frame(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(wavecut.region_graph([[1, 3, 8]], [[5, 5, 7]]).table())
+    frame["crop"] = pandas.array([None, "rye"], "string")
+    wavecut.write_polygons(tmp_path / "a.gpkg", [[5, 5, 7]], table=frame[::-1])
+    columns = read_features(tmp_path / "a.gpkg")[2]
+    assert list(columns) == list(frame)
+    assert (columns["mean_1"].tolist(), columns["crop"].tolist()) == ([2, 8], [None, "rye"])
+
+
 @pytest.mark.parametrize(
     ("suffix", "names"),
     [

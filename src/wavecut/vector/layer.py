@@ -1,5 +1,6 @@
 """Polygons with their columns, as the writer of each format takes them."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -72,7 +73,8 @@ def _column(name: str, given: ArrayLike, count: int) -> np.ndarray:
 
 
 def _text(cell: object) -> str | None:
-    """pandas has NaN for missing text. A file's name may hold bytes that are not UTF-8."""
-    if cell is None or (isinstance(cell, float) and np.isnan(cell)):
+    """pandas has NaN or NA for missing text. A file's name may hold bytes that are not UTF-8."""
+    is_nan = isinstance(cell, float) and np.isnan(cell)
+    if cell is None or is_nan or cell is getattr(sys.modules.get("pandas"), "NA", None):
         return None
     return str(cell).encode(errors="backslashreplace").decode()

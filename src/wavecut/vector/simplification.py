@@ -172,7 +172,8 @@ def _is_blocked(graph: BorderGraph, arc: _Arc, first: int, last: int, reach: flo
                 break
             place = arc.places[vertex]
             is_own = vertex == start or (first < place <= last and arc.vertices[place] == vertex)
-            if not is_own and _encloses(graph, arc, first, last, vertex):
+            is_near = not is_own and _distance(graph, vertex, start, end) <= reach
+            if is_near and _encloses(graph, arc, first, last, vertex):
                 return True
     return False
 
