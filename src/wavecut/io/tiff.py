@@ -290,6 +290,8 @@ _Facts = tuple[dict[str, tuple[float | None, str | None]], tuple[str, ...]]
 
 def _ome_facts(tiff: TiffFile, series: TiffPageSeries) -> _Facts:
     images = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image/{*}Pixels")
+    if len(images) != len(tiff.series):  # The metadata is in a companion file, or fits no series.
+        return {}, ()
     pixels = images[tiff.series.index(series)]
     sizes = {
         axis: (
