@@ -7,6 +7,7 @@ import board
 import commands
 import gpu
 import learned
+import maps
 import meals
 import papers
 import results
@@ -26,6 +27,7 @@ SUITES = {
         *(board.board_superpixels, board.board_regions, board.board_rest, board.board_commands),
         *(results.polygons, results.graphs, results.video),
         *(tables.measurements, tables.classes),
+        *(maps.ward, maps.ward_gigapixel),
         *(tiles.gigapixel, tiles.seams, gpu.gpu),
     )
 }

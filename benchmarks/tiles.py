@@ -37,7 +37,7 @@ def mosaic_of(arrays, shape, seed=0):
     return window
 
 
-def _files(data, root):
+def write_mosaic(data, root):
     window = mosaic_of(bsds(data, "val")[0], (SIDE, SIDE))
     shape, corners = (SIDE, SIDE, 3), range(0, SIDE, 512)
     store = zarr.create_array(
@@ -66,12 +66,12 @@ def _files(data, root):
     return part
 
 
-def _peak_megabytes():
+def peak_megabytes():
     """Unlike `ru_maxrss`, this does not start from the parent's."""
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
-def _cluster():
+def two_workers():
     return distributed.LocalCluster(
         n_workers=2,
         threads_per_worker=1,
@@ -103,13 +103,13 @@ def gigapixel(data):
     rows = []
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
-        part, store = _files(data, root), root / "wall.zarr"
+        part, store = write_mosaic(data, root), root / "wall.zarr"
         for size in (100, 400, 2500):
             whole = race({"": partial(wavecut.superpixels, size=size)}, [part], 3)[0][""] / 1000
             rows.append(_row(size, "Dask, threads", _seconds(store, size), whole, ""))
-            with _cluster() as cluster, distributed.Client(cluster) as client:
+            with two_workers() as cluster, distributed.Client(cluster) as client:
                 client.run(lambda: wavecut.superpixels(np.zeros((200, 200, 3), np.uint8)).max())
-                seconds, peak = _seconds(store, size), max(client.run(_peak_megabytes).values())
+                seconds, peak = _seconds(store, size), max(client.run(peak_megabytes).values())
             rows.append(_row(size, "Dask, 2 workers", seconds, whole, peak))
             whole, _ = _command(root / "part.tif", size)
             seconds, peak = _command(root / "wall.tif", size)
