@@ -59,6 +59,15 @@ def test_a_limit_stops_the_same_merges():
     assert np.array_equal(merge_by_variance(graph, costs[60]).merges, merges[costs <= costs[60]])
 
 
+def test_borders_may_be_added_up_in_parts(monkeypatch):
+    graph = random_graph(0)
+    regions = joined(len(graph.sizes), merge_by_variance(graph).merges[:60])
+    cells = runs_of(np.int32(patches((90, 120), 120)), 120).pieces().relabelled(regions)
+    monkeypatch.setattr("wavecut.regions.ward_merging._TALLIED", 50)
+    found, expected = graph.regrouped(regions).borders, cells.borders()
+    assert sorted(np.column_stack(found).tolist()) == sorted(np.column_stack(expected).tolist())
+
+
 def test_a_region_whose_best_match_is_waiting_waits_too():
     chain = runs_of(np.int32([[1, 2, 3, 4, 5]]), 5)
     means = np.float32([0, 0, 10, 50, 130, 190]).repeat(3).reshape(-1, 3)

@@ -14,12 +14,14 @@ import numpy as np
 from wavecut.core.contingency import Tally, tally
 from wavecut.core.formulas import follow, root, squared_distance
 from wavecut.core.jit import Real, Whole, at, formula, kernel
-from wavecut.core.union_find import find_root
+from wavecut.core.union_find import find_root, renumber
 from wavecut.superpixel.queue import Queue, bucket_of, new_queue, pop, push
 
 #: Costs are compared to this many binary places, within these powers of two.
 _PRECISION = 4
 _OCTAVES = range(-16, 64)
+#: Borders are added up about this many at a time, which halves the memory for a gigapixel.
+_TALLIED = 2**22
 #: Added to each squared distance, so that in a flat area the smallest regions merge first.
 _TIE_BREAK = np.float32(1e-4)
 #: The cost at which each bucket of the queue ends.
@@ -56,13 +58,14 @@ class Graph(NamedTuple):
         )
 
     def regrouped(self, numbers: np.ndarray) -> "Graph":
-        """The graph once each region has joined the one that `numbers` gives it."""
+        """The graph once each region has joined the one that `numbers`, from `joined`, gives it."""
         sizes = np.bincount(numbers, self.sizes)
         means = np.empty((len(sizes), self.means.shape[1]), np.float32)
         for band, values in enumerate(self.means.T):
             means[:, band] = np.bincount(numbers, values * self.sizes) / sizes.clip(1)
-        alone = np.arange(len(sizes), dtype=np.int32)
-        borders = _borders_between(alone, numbers[self.borders.pairs], self.borders.totals)
+        parents = np.unique(numbers, return_index=True)[1].astype(np.int32)[numbers]
+        borders = _borders_between(parents, *self.borders)
+        renumber(borders.pairs.ravel(), numbers)
         return Graph(means, sizes.astype(np.int64), borders, self.unit)
 
     def masses(self) -> np.ndarray:
@@ -179,19 +182,28 @@ def _merge(
 
 def _borders_between(parents: np.ndarray, pairs: np.ndarray, lengths: np.ndarray) -> Tally:
     """The borders that remain between the sets of a union-find."""
-    entries = np.empty((len(pairs), 3), np.int32)
-    return tally(entries[: _list_borders(parents, pairs, lengths, entries)])
+    bounds = np.linspace(0, len(parents), len(pairs) // _TALLIED + 2).astype(int).tolist()
+    parts = []
+    for low, high in itertools.pairwise(bounds):
+        entries = np.empty((len(pairs), 3), np.int32)  # Only what is written takes up memory.
+        parts.append(tally(entries[: _list_borders(parents, pairs, lengths, low, high, entries)]))
+    return Tally(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @kernel
 def _list_borders(
-    parents: np.ndarray, pairs: np.ndarray, lengths: np.ndarray, out: np.ndarray
+    parents: np.ndarray,
+    pairs: np.ndarray,
+    lengths: np.ndarray,
+    low: int,
+    high: int,
+    out: np.ndarray,
 ) -> int:
+    """Those whose lower set is in `low..high`."""
     found = 0
     for pair in range(len(pairs)):
-        one = find_root(parents, pairs[pair, 0])
-        other = find_root(parents, pairs[pair, 1])
+        one, other = find_root(parents, pairs[pair, 0]), find_root(parents, pairs[pair, 1])
         entry = out[at(found)]
         entry[0], entry[1], entry[2] = min(one, other), max(one, other), lengths[pair]
-        found += one != other
+        found += (one != other) & (low <= entry[0]) & (entry[0] < high)
     return found

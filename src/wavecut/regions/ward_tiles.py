@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from wavecut.core.runs import runs_of
+from wavecut.core.runs import Runs, runs_of
 from wavecut.core.union_find import joined
-from wavecut.core.windows import assemble
+from wavecut.core.windows import Window, assemble
 from wavecut.regions import ward
 from wavecut.regions.tree import Cut, MergeTree
 from wavecut.regions.ward_merging import Graph, merge_by_variance
@@ -25,7 +25,7 @@ from wavecut.superpixel.driver import Request
 from wavecut.superpixel.tiled.engines import Engine, Task
 from wavecut.superpixel.tiled.labels import Source, TiledLabels
 from wavecut.superpixel.tiled.plan import PADDING, Settings, make_plan
-from wavecut.superpixel.tiled.stages import Block, Patch, Stitched, band_count, stacked
+from wavecut.superpixel.tiled.stages import Block, Patch, band_count, stacked
 from wavecut.superpixel.tiled.stitching import Rim, sides_of, stitch
 from wavecut.superpixel.tiled.tasks import TileStages
 
@@ -34,8 +34,26 @@ if TYPE_CHECKING:
 
 #: For a count or a size, the windows stop where a sample of the image has this many times as many
 #: regions, since the sample may err; and at this mean size at the latest, which it can still show.
-_MARGIN = 2
+_MARGIN = 1.5
 _LARGEST_SAMPLED = 1000
+
+
+class _Kept(NamedTuple):
+    """A window's runs in half the memory, since those of the whole image wait for its cut."""
+
+    window: Window
+    rows: np.ndarray
+    lengths: np.ndarray
+    labels: np.ndarray
+
+    @classmethod
+    def of(cls, window: Window, runs: Runs) -> "_Kept":
+        lengths = np.diff(runs.bounds).astype(np.min_scalar_type(len(window.columns)))
+        return cls(window, runs.rows, lengths, runs.labels.astype(np.min_scalar_type(runs.highest)))
+
+    def runs(self, numbers: np.ndarray) -> Runs:
+        bounds = np.cumulative_sum(self.lengths, dtype=np.uint32, include_initial=True)
+        return Runs(self.window.shape, bounds, self.rows, self.labels, 0).relabelled(numbers)
 
 
 class _Remains(NamedTuple):
@@ -66,15 +84,15 @@ def tiled_ward(image: Any, request: Request, cut: Cut, threads: int) -> "TiledLa
     windows = stages.across
     runs, remains = zip(*stages.stitched(_merge_window, axes, limit, density), strict=True)
     numbers = engine.submit(_cut_whole, list(remains), windows.shape[1], cut)
-    labels = {
-        place: engine.submit(_relabelled, own, engine.submit(operator.getitem, numbers, index))
+    parts = {
+        place: [own, engine.submit(operator.getitem, numbers, index)]
         for index, (place, own) in enumerate(zip(np.ndindex(windows.shape), runs, strict=True))
     }
 
     def tasks(_: Engine) -> Iterator[Task]:
         for _place, tile in plan.tiles.items():
             padded = tile.moved(PADDING)
-            yield assemble, padded, [labels[place] for place in windows.under(padded)]
+            yield _paint, padded, [parts[place] for place in windows.under(padded)]
 
     return source.labels(plan, engine.submit(_highest, numbers), tasks)
 
@@ -94,7 +112,7 @@ def _sampled_limit(
 
 def _merge_window(
     block: Block, axes: np.ndarray, limit: float, density: float
-) -> tuple[Stitched, _Remains]:
+) -> tuple[_Kept, _Remains]:
     """It keeps at least `density` regions a pixel, so that the whole has enough for its count."""
     graph = ward.graph_of(block.labels, block.pixels, axes)
     waiting = np.zeros(len(graph.sizes), bool)
@@ -106,7 +124,7 @@ def _merge_window(
     origins = np.zeros(labels.highest + 1, np.int32)
     origins[regions] = block.numbers
     remains = _Remains(graph.regrouped(regions), Rim(origins, sides_of(labels)))
-    return Stitched(block.window, labels), remains
+    return _Kept.of(block.window, labels), remains
 
 
 def _cut_whole(windows: list[_Remains], across: int, cut: Cut) -> list[np.ndarray]:
@@ -122,8 +140,8 @@ def _tree(graph: Graph, cut: Cut) -> MergeTree:
     return tree.without_small(cut.min_size, graph.sizes, graph.borders.pairs, weights)
 
 
-def _relabelled(window: Stitched, numbers: np.ndarray) -> Stitched:
-    return window._replace(labels=window.labels.relabelled(numbers))
+def _paint(tile: Window, parts: list[tuple[_Kept, np.ndarray]]) -> np.ndarray:
+    return assemble(tile, ((kept.window, kept.runs(numbers)) for kept, numbers in parts))
 
 
 def _highest(numbers: list[np.ndarray]) -> int:
