@@ -221,16 +221,19 @@ def kill_a_worker(cluster, task):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_a_cluster_gives_the_same_files_though_a_worker_is_killed(tmp_path, cluster, scene, photo):
+@pytest.mark.parametrize("call", [["superpixels"], ["segment", "--method", "ward"]])
+def test_a_cluster_gives_the_same_files_though_a_worker_is_killed(
+    tmp_path, cluster, scene, photo, call
+):
     (photos := tmp_path / "in").mkdir()
     geotiff(photos / "scene.tif", scene, nodata=9999)
     zarr.create_array(photos / "store.zarr", data=scene, chunks=(100, 100, 3))
     for number in range(6):
         Image.fromarray(photo[number:]).save(photos / f"{number}.png")
-    command("superpixels", photos, "--size", 60, "-o", tmp_path / "local")
+    command(*call, photos, "--size", 60, "-o", tmp_path / "local")
     killed = kill_a_worker(cluster, "_call")
     command(
-        "superpixels",
+        *call,
         photos,
         "--size",
         60,
