@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import rasterio
+import xarray
 from helpers import painted, patches
 from scipy import ndimage
 from skimage import data
@@ -171,3 +172,7 @@ def test_a_map_gets_ward_though_it_looks_like_a_photo(tmp_path):
     labels = wavecut.segment(wavecut.read_image(tmp_path / "map.tif"))
     assert np.array_equal(labels, wavecut.segment(image, "ward"))
     assert not np.array_equal(labels, wavecut.segment(image))
+    mapping = {"spatial_ref": ((), 0, {"crs_wkt": rasterio.CRS.from_epsg(32633).to_wkt()})}
+    assert np.array_equal(
+        labels, wavecut.segment(xarray.DataArray(image, mapping, ("y", "x", "band")))
+    )

@@ -116,8 +116,7 @@ def hierarchy(
         as_count(n_regions, raster, name="n_regions")
     own = None if labels is None else _own_superpixels(labels, raster)
     if method is None:
-        is_photo = applies_to(raster) and not description_of(image).georeference
-        method = "learned" if is_photo else "ward"
+        method = "learned" if applies_to(raster) and not _is_map(image) else "ward"
     build = method if isinstance(method, SNcut) else METHODS[one_of("method", method, (*METHODS,))]
     wanted, gpu = cut.regions_in(raster.area) or 1, _gpu(device, image, method)
     return build(Request(raster, thread_count(threads), n_segments, own, wanted, gpu, grey))
@@ -251,6 +250,13 @@ def _goes_by_tiles(
     from wavecut.superpixel.tiled.labels import lazy_array
 
     return len(lazy_array(image, channel_axis)[0].shape) == 3
+
+
+def _is_map(image: ImageLike) -> bool:
+    """Whether it is georeferenced: by its file, or as an xarray with a CF grid mapping."""
+    coordinates = getattr(image, "coords", {}).values()
+    is_mapped = any({"crs_wkt", "grid_mapping_name"} & each.attrs.keys() for each in coordinates)
+    return is_mapped or description_of(image).georeference is not None
 
 
 def _gpu(device: Device, image: ImageLike, method: str | SNcut | None) -> int | None:
