@@ -104,6 +104,8 @@ def test_the_keywords(thumbnail, caplog):
         ToSuperpixels(segments=5)
     with pytest.raises(ValueError, match="one tensor of shape"):
         ToSuperpixels()(image[None])
+    with pytest.raises(ValueError, match="channels were last"):
+        ToSuperpixels()(image.permute(1, 2, 0))
 
 
 def batch_of_labels(shape):
@@ -142,6 +144,30 @@ def test_reductions_and_their_gradients(reduce):
         assert torch.autograd.gradcheck(lambda each: pool(each[..., :2, :3], labels), features)
 
 
+def test_a_maximum_of_zero_gets_its_whole_gradient():
+    features = torch.tensor([[[0.0, -1.0, -2.0]]], requires_grad=True)
+    pooled = pool(features, np.array([[1, 1, 3]], ">u2"), "max")
+    pooled.sum().backward()
+    assert (pooled.tolist(), features.grad.tolist()) == ([[0], [0], [-2]], [[[1, 0, 1]]])
+
+
+def test_one_masked_image_of_a_pooled_batch_is_unpooled():
+    labels = torch.tensor([[[1, 2, 3]], [[0, 1, 2]]])
+    pooled = pool(torch.ones(2, 1, 1, 3), labels)
+    assert unpool(pooled[1], labels[1]).tolist() == [[[0, 1, 1]]]
+
+
+def test_a_loader_s_graphs_of_different_sizes_go_back_to_pixels(thumbnail):
+    from torch_geometric.loader import DataLoader
+    from torch_geometric.utils import to_dense_batch
+
+    image = tensor_of(thumbnail)
+    graphs = [ToSuperpixels(True, True, n_segments=count)(image) for count in (9, 30)]
+    (batch,) = DataLoader(graphs, 2)
+    nodes, labels = to_dense_batch(batch.x, batch.batch)[0], batch.seg + 1
+    torch.testing.assert_close(unpool(nodes, labels), unpool(pool(batch.img, labels), labels))
+
+
 def test_the_gradient_of_unpool():
     values = torch.rand(3, 6, 2, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(lambda each: unpool(each, batch_of_labels((5, 6))), values)
@@ -159,6 +185,7 @@ def test_sums_of_half_floats_do_not_stall():
         (pool, (1, 2, 3), [[1, 2]], "do not fit"),
         (pool, (3, 1, 2), [[1, -1]], "negative"),
         (pool, (3, 1, 2), [[1.0, 2.0]], "integers"),
+        (pool, (3, 1, 2), [[1, 10**12]], "close the gaps"),
         (unpool, (1, 3), [[1, 2]], "each of 2 labels"),
         (unpool, (2, 3), [[0, 1]], "count from 0"),
     ],

@@ -9,6 +9,8 @@ from torch import Tensor
 from wavecut.core.checks import one_of
 
 Reduction = Literal["mean", "sum", "max"]
+#: Labels may outnumber the pixels up to this, as those of a crop of a large image do.
+_MOST_SPARSE = 1 << 20
 
 
 def pool(features: Tensor, labels: Tensor | np.ndarray, reduce: Reduction = "mean") -> Tensor:
@@ -48,6 +50,11 @@ def pool(features: Tensor, labels: Tensor | np.ndarray, reduce: Reduction = "mea
             f"features of shape {tuple(features.shape)} do not fit labels of shape "
             f"{tuple(labels.shape)}: they need the same batch, then channels, then no more pixels"
         )
+    if highest > max(labels.numel(), _MOST_SPARSE):
+        raise ValueError(
+            f"a label of {highest:,} would need as many rows: close the gaps between the labels, "
+            "as skimage.segmentation.relabel_sequential does"
+        )
     # Sums of 16-bit floats would stop growing after a few hundred pixels.
     values = features.to(torch.promote_types(float_type(features), torch.float32))
     for axis, (cells, n) in enumerate(zip(grid, shape, strict=True), 2):
@@ -55,17 +62,16 @@ def pool(features: Tensor, labels: Tensor | np.ndarray, reduce: Reduction = "mea
             centres = 2 * torch.arange(n, device=values.device) + 1
             values = values.index_select(axis, centres * cells // (2 * n))
     values, index = values.flatten(2), labels.flatten(1)[:, None]
-    empty = values.new_zeros(*values.shape[:2], highest + 1)
-    if reduce == "max":
-        pooled = empty.scatter_reduce(
-            2, index.expand_as(values), values, "amax", include_self=False
-        )
+    sizes = index.new_zeros(len(index), 1, highest + 1).scatter_add(
+        2, index, torch.ones_like(index)
+    )
+    rows, index = (*values.shape[:2], highest + 1), index.expand_as(values)
+    if reduce == "max":  # A start from 0 would take a share of the gradient of a maximum of 0.
+        pooled = values.new_full(rows, -torch.inf).scatter_reduce(2, index, values, "amax")
+        pooled = pooled.masked_fill(sizes == 0, 0)
     else:
-        pooled = empty.scatter_add(2, index.expand_as(values), values)
+        pooled = values.new_zeros(rows).scatter_add(2, index, values)
     if reduce == "mean":
-        sizes = index.new_zeros(len(index), 1, highest + 1).scatter_add(
-            2, index, torch.ones_like(index)
-        )
         pooled = pooled / sizes.clamp(min=1)
     return pooled[..., 1:].transpose(1, 2).to(float_type(features)).contiguous()
 
@@ -103,7 +109,12 @@ def unpool(values: Tensor, labels: Tensor | np.ndarray) -> Tensor:
             f"values of shape {tuple(values.shape)} do not fit labels of shape {tuple(labels.shape)}"
             f": they need the same batch, then a row for each of {highest} labels, then channels"
         )
-    if values.shape[1] == highest + 1 and not labels.all():
+    # `pool` gives a last row of 0 to an image that has fewer labels than another of its batch.
+    if (
+        values.shape[1] == highest + 1
+        and not labels.flatten(1).all(1).any()
+        and values[:, -1].any()
+    ):
         raise ValueError("these labels seem to count from 0, which is no region: add 1 to them")
     rows = torch.nn.functional.pad(values.transpose(1, 2), (1, 0))
     index = labels.flatten(1)[:, None].expand(-1, rows.shape[1], -1)
@@ -115,7 +126,8 @@ def _as_labels(labels: Tensor | np.ndarray, beside: Tensor) -> tuple[Tensor, int
     if not isinstance(beside, Tensor):
         raise TypeError(f"what is pooled or unpooled must be a tensor, not {type(beside).__name__}")
     if not isinstance(labels, Tensor):
-        labels = torch.from_numpy(np.array(np.ma.filled(labels, 0), order="C"))
+        array = np.ma.filled(labels, 0)
+        labels = torch.from_numpy(np.array(array, array.dtype.newbyteorder("="), order="C"))
     if labels.is_floating_point() or not labels.numel():
         raise ValueError(f"labels must be some integers, not {labels.numel()} of {labels.dtype}")
     labels = labels.long()

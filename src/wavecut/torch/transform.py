@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from wavecut.core.arrays import on_host
+from wavecut.core.axes import MANY_CHANNELS
 from wavecut.core.checks import check_size, whole_number
 from wavecut.core.image import Raster
 from wavecut.core.jit import at, routine
@@ -94,6 +95,10 @@ class ToSuperpixels:
             raise ValueError(
                 "ToSuperpixels takes one tensor of shape (channels, height, width), not "
                 f"{tuple(image.shape) if isinstance(image, Tensor) else type(image).__name__}"
+            )
+        if image.shape[2] in (1, 3, 4) and min(image.shape[:2]) > MANY_CHANNELS:
+            raise ValueError(
+                f"shape {tuple(image.shape)} looks as if its channels were last: permute(2, 0, 1) it"
             )
         values = np.ascontiguousarray(on_host(image).numpy().transpose(1, 2, 0))
         labels, runs, means = self._divide(values)
