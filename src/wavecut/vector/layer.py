@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wavecut.core.arrays import on_host
+from wavecut.core.arrays import is_instance, on_host
 from wavecut.core.description import Description
 from wavecut.vector.geometries import Placed
 from wavecut.vector.tracing import Outlines
@@ -39,9 +40,14 @@ def as_layer(labels: Placed, table: Mapping[str, ArrayLike] | None) -> Layer:
     ids = labels.ids.astype(np.int64)
     if (ids < 0).any():
         raise ValueError(f"a file of polygons holds labels below 2 ** 63, not {labels.ids.max()}")
-    if not (table is None or hasattr(table, "items")):
+    if not (table is None or hasattr(table, "items")) or is_instance(table, "pandas", "Series"):
         raise TypeError(f"table must map names to columns, and not be a {type(table).__name__}")
-    given = () if table is None else table.items()
+    given = [] if table is None else list(table.items())
+    index: Any = getattr(table, "index", None)
+    if "label" in getattr(
+        index, "names", ()
+    ):  # pandas; a column of that name comes later and wins.
+        given.insert(0, ("label", index.get_level_values("label")))
     columns = {str(name): _column(name, values, len(ids)) for name, values in given}
     own = columns.pop("label", ids)
     if own.dtype == object or not np.array_equal(np.sort(own), ids):
@@ -64,17 +70,31 @@ def _column(name: str, given: ArrayLike, count: int) -> np.ndarray:
             f"column {name!r} must have a value for each of {count} labels, not shape {values.shape}"
         )
     if values.dtype.kind not in "buif":
-        cells = values.astype(str) if values.dtype.kind in "SM" else values
-        return np.array([_text(cell) for cell in cells.tolist()], object)
+        cells = _cells(values)
+        known = [cell for cell in cells if cell is not None]
+        if not (known and all(isinstance(cell, Real | np.bool_) for cell in known)):
+            return np.array([None if cell is None else _text(cell) for cell in cells], object)
+        values = np.array(cells, None if len(known) == count else np.float64)
     if values.dtype.kind == "f" or np.ma.is_masked(values) or int(values.max(initial=0)) >= 2**63:
         numbers = np.ma.filled(values.astype(np.float64), np.nan)
         return np.where(np.isfinite(numbers), numbers, np.nan)
     return np.asarray(values, bool if values.dtype == bool else np.int64)
 
 
-def _text(cell: object) -> str | None:
-    """pandas has NaN or NA for missing text. A file's name may hold bytes that are not UTF-8."""
-    is_nan = isinstance(cell, float) and np.isnan(cell)
-    if cell is None or is_nan or cell is getattr(sys.modules.get("pandas"), "NA", None):
-        return None
+def _cells(values: np.ndarray) -> list[object]:
+    """Python's objects, with None for each way of saying that one is missing."""
+    if values.dtype.kind in "Mm":
+        values = np.ma.masked_where(np.isnat(values), values)
+    pandas = sys.modules.get("pandas")
+    na, nat = getattr(pandas, "NA", None), getattr(pandas, "NaT", None)
+    cells = (values.astype(str) if values.dtype.kind in "SMm" else values).tolist()
+    return [None if cell is na or cell is nat or _is_nan(cell) else cell for cell in cells]
+
+
+def _is_nan(cell: object) -> bool:
+    return isinstance(cell, float | np.floating) and bool(np.isnan(cell))
+
+
+def _text(cell: object) -> str:
+    """A file's name may hold bytes that are not UTF-8."""
     return str(cell).encode(errors="backslashreplace").decode()

@@ -20,6 +20,8 @@ with needs("GeoPackage or Shapefile", "geo"):
 
 #: dBASE's limits: bytes in a field's name, bytes in a text, and fields.
 _NAME_BYTES, _TEXT_BYTES, _MOST_FIELDS = 10, 254, 255
+#: GDAL gives a Shapefile's numbers 24 characters, and cuts off the digits that do not fit.
+_MOST_NUMBER = 1e23
 #: A Shapefile's own files, and the indices and CRS that others add, which would be out of date.
 _PARTS = ".shp", ".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj"
 
@@ -97,6 +99,9 @@ def _for_shapefile(columns: Columns) -> Columns:
         raise ValueError(
             f"a Shapefile holds {_MOST_FIELDS} columns, and texts of {_TEXT_BYTES} bytes: use .gpkg"
         )
+    for name, values in columns.items():
+        if values.dtype.kind == "f" and (abs(values) >= _MOST_NUMBER).any():
+            raise ValueError(f"column {name!r} has a number too large for a Shapefile: use .gpkg")
     return dict(zip(_distinct(columns, _shortened), columns.values(), strict=True))
 
 
