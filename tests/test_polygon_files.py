@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pyogrio
 import pytest
 import rasterio
@@ -231,3 +232,50 @@ def test_bad_input_writes_nothing(tmp_path, name, keywords, message):
     with pytest.raises((ValueError, TypeError), match=message):
         wavecut.write_polygons(tmp_path / name, [[1, 2]], **keywords)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_frame_s_rows_follow_its_index_of_labels(tmp_path):
+    frame = pandas.DataFrame({"label": IDS, "twice": 2 * IDS}).set_index("label")[::-1]
+    wavecut.write_polygons(tmp_path / "a.gpkg", LABELS, table=frame)
+    columns = read_features(tmp_path / "a.gpkg")[2]
+    assert list(columns["twice"]) == [2 * label for label in columns["label"]]
+    with pytest.raises(TypeError, match="not be a Series"):
+        wavecut.write_polygons(tmp_path / "a.gpkg", LABELS, table=frame["twice"])
+
+
+def test_numbers_stay_numbers_beside_missing_cells(tmp_path):
+    table = {
+        "listed": [2.5, None],
+        "wet": pandas.array([True, None], "boolean"),
+        "count": np.array([3, 4], object),
+        "day": np.array(["2020-01-31", "NaT"], "M8[D]"),
+        "zoned": pandas.to_datetime(["2020-01-31", None], utc=True),
+    }
+    wavecut.write_polygons(tmp_path / "a.geojson", [[1, 2]], table=table)
+    features = json.loads((tmp_path / "a.geojson").read_text())["features"]
+    first, second = (feature["properties"] for feature in features)
+    assert first["measurements"] == {"label": 1, "listed": 2.5, "wet": 1, "count": 3}
+    assert first["day"] == first["zoned"][:10] == "2020-01-31"
+    assert second.keys() == {"label", "count", "measurements"}
+
+
+def test_a_number_that_a_shapefile_would_cut_is_refused(tmp_path):
+    wavecut.write_polygons(tmp_path / "a.shp", [[1]], table={"low": [-9e22]})
+    assert read_features(tmp_path / "a.shp")[2]["low"][0] == -9e22
+    with pytest.raises(ValueError, match="'low' has a number too large"):
+        wavecut.write_polygons(tmp_path / "a.shp", [[1]], table={"low": [-3.4e38]})
+
+
+def test_an_open_file_or_the_labels_themselves_give_the_map(tmp_path):
+    path = scene(tmp_path / "scene.tif", "EPSG:32633", UTM)
+    expected = wavecut.polygons(LABELS, like=path)
+    assert expected != wavecut.polygons(LABELS)
+    assert wavecut.polygons(wavecut.open_image(path)) == expected
+    assert wavecut.polygons(wavecut.read_image(path)) == expected
+    with rasterio.open(path) as dataset:
+        assert wavecut.polygons(LABELS, like=dataset) == expected
+        with pytest.raises(ValueError, match="would replace their image"):
+            wavecut.write_labels(path, LABELS, like=dataset)
+        for part in (dataset.transform, dataset.profile, dataset.meta):
+            with pytest.raises(TypeError, match="like takes an image"):
+                wavecut.polygons(LABELS, like=part)

@@ -3,10 +3,12 @@
 import itertools
 import pickle
 
+import dask.array as da
 import numpy as np
 import pytest
 import rasterio
 import tifffile
+import xarray
 from helpers import patches
 from scipy import ndimage
 from skimage import feature, measure
@@ -318,3 +320,87 @@ def test_a_vote_is_the_commonest_mark(shape):
         graph.vote(np.ma.masked_equal(marks * 10**9 + 7 * (marks == 0), 7)), expected * 10**9
     )
     assert not graph.vote(np.zeros(shape)).any()
+
+
+SQUARES = np.arange(6).reshape(2, 3).repeat(10, 0).repeat(10, 1)
+DOTS = np.zeros(SQUARES.shape, np.uint8)
+DOTS[15, 15], DOTS[15, 25] = 2, 1
+MARKS = {
+    "floats": DOTS.astype(float),
+    "a list": DOTS.tolist(),
+    "NaN": np.where(DOTS, DOTS, np.nan),
+    "masked": np.ma.masked_equal(np.where(DOTS, DOTS, -9.0), -9),
+    "nodata": xarray.DataArray(np.where(DOTS, DOTS, 255), attrs={"_FillValue": 255}),
+    "a first band": xarray.DataArray(DOTS[None], dims=("band", "y", "x")),
+    "a last band": DOTS[..., None],
+    "lazy": da.from_array(DOTS, 8),
+}
+
+
+@pytest.fixture(params=["whole", "lazy image", "lazy labels"])
+def squares(request):
+    image, labels = np.ones(SQUARES.shape), SQUARES
+    image = da.from_array(image, 7) if request.param == "lazy image" else image
+    labels = da.from_array(labels, 7) if request.param == "lazy labels" else labels
+    return wavecut.region_graph(image, labels)
+
+
+@pytest.mark.parametrize("kind", MARKS)
+def test_marks_as_other_libraries_give_them(squares, kind):
+    assert squares.vote(MARKS[kind]).tolist() == [0, 0, 0, 2, 1]
+
+
+def test_boolean_marks_and_wrong_ones(squares):
+    assert squares.vote(DOTS > 0).tolist() == [0, 0, 0, 1, 1]
+    wrong = {
+        "number the classes from 1": DOTS - 1.0,
+        "whole numbers": DOTS / 4,
+        "below 2": DOTS * 1e19,
+        "has shape": np.dstack([DOTS] * 3),
+    }
+    for message, marks in wrong.items():
+        with pytest.raises(ValueError, match=message):
+            squares.vote(marks)
+
+
+@pytest.mark.parametrize("step", [1, 5])
+@pytest.mark.parametrize("kind", ["masked", "NaN", "nodata"])
+def test_pooling_leaves_out_what_is_missing(squares, kind, step):
+    rng = np.random.default_rng(0)
+    cells = np.ma.masked_less(rng.random((20 // step, 30 // step, 2)), 0.3)
+    cells[-10 // step :, -10 // step :, 0] = np.ma.masked
+    given = {
+        "masked": cells,
+        "NaN": cells.filled(np.nan),
+        "nodata": xarray.DataArray(cells.filled(-9999), attrs={"nodata": -9999}),
+    }
+    pixels = cells.repeat(step, 0).repeat(step, 1)
+    expected = [pixels[label == SQUARES].mean(0).filled(np.nan) for label in range(1, 6)]
+    np.testing.assert_allclose(squares.pool(given[kind]), expected)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, da.from_array, xarray.DataArray])
+def test_the_mean_of_booleans_is_a_share(wrap):
+    graph = wavecut.region_graph(wrap(DOTS > 0), SQUARES)
+    assert graph.table()["max_1"].tolist() == [0, 0, 0, 1, 1]
+    for shares in (graph.means[:, 0], graph.pool(DOTS > 0)):
+        assert shares.tolist() == [0, 0, 0, 0.01, 0.01]
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("names", [["nir"], ["rouge é", "nir"]])
+@pytest.mark.parametrize("order", [("band", "y", "x"), ("y", "x", "band")])
+def test_an_xarray_s_band_names_and_map_reach_the_table(order, names, lazy):
+    values = np.random.default_rng(0).random((len(names), 20, 30))
+    places = {"band": names, "y": 4995.0 - 10 * np.arange(20), "x": 105.0 + 10 * np.arange(30)}
+    image = xarray.DataArray(values, places, attrs={"crs": "EPSG:32633"}).transpose(*order)
+    found = wavecut.region_graph(image.chunk(8) if lazy else image, SQUARES).table()
+    np.testing.assert_allclose(found["mean_nir"], ndimage.mean(values[-1], SQUARES, range(1, 6)))
+    assert [found[name][0] for name in ("map_x", "map_y", "area_m2")] == [250, 4950, 10_000]
+
+
+def test_an_xarray_s_voxel_size_reaches_the_table():
+    steps = {"z": 2.0, "y": 0.5, "x": 0.5}
+    places = [(axis, step * np.arange(4), {"units": "micron"}) for axis, step in steps.items()]
+    stack = xarray.DataArray(np.ones((4, 4, 4)), places)
+    assert wavecut.region_graph(stack, np.ones((4, 4, 4), int)).table()["area_um3"] == [32]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -29,6 +30,11 @@ _AXIS_KINDS = {name: kind for kind, names in _AXIS_NAMES.items() for name in nam
 def axis_kind(name: object) -> str:
     """The letter x, y or z for space, c for bands, t for time, p for separate images, or else ?."""
     return _AXIS_KINDS.get(str(name).lower(), "?")
+
+
+def names_colors(band_names: Sequence[str]) -> bool:
+    """Whether the first three are red, green and blue."""
+    return " ".join(band_names[:3]).lower() in ("r g b", "red green blue")
 
 
 class Georeference(NamedTuple):

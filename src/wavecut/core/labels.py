@@ -39,6 +39,8 @@ def _whole(values: np.ndarray, name: str) -> np.ndarray:
     if values.dtype.kind == "f":
         if not (np.isfinite(values).all() and (values == np.floor(values)).all()):
             raise ValueError(f"{name} must hold whole numbers")
+        if np.abs(values).max() >= np.float64(2**63):
+            raise ValueError(f"{name} must hold whole numbers below 2 ** 63: mask any nodata")
         values = values.astype(np.int64)
     if values.dtype.kind == "i" and values.min() < 0:
         raise ValueError(

@@ -4,9 +4,9 @@ import contextlib
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -15,20 +15,22 @@ from numpy.typing import ArrayLike
 from wavecut.core.arrays import is_dask, is_instance
 from wavecut.core.atomic import replacing
 from wavecut.core.checks import fits
-from wavecut.core.description import Description, description_of
+from wavecut.core.coordinates import description_for
+from wavecut.core.description import Description
 from wavecut.core.labels import label_array
 from wavecut.core.windows import LargeImage
-from wavecut.io.coordinates import describe_like
 from wavecut.io.formats import NIFTI_SUFFIXES, TIFF_SUFFIXES, is_zarr
 from wavecut.io.images import PathLike, describe
 from wavecut.io.reader import Selection
 from wavecut.superpixel.tiled.labels import Place, TiledLabels
 
-if TYPE_CHECKING:
-    import xarray
-
 Like = PathLike | ArrayLike | LargeImage | Description | None
 
+_DATASETS = (
+    ("rasterio.io", "DatasetReader"),
+    ("rasterio.io", "DatasetWriter"),
+    ("rasterio.vrt", "WarpedVRT"),
+)
 _MOST_IN_PNG = 2**16 - 1
 _CHUNK = 1024
 #: The ways in which the caller may have read a file whose axes leave a choice.
@@ -45,7 +47,7 @@ def write_labels(path: PathLike, labels: ArrayLike | TiledLabels, *, like: Like 
         holds any, and volumes.
     labels : array-like or TiledLabels
         Non-negative integers.
-    like : path, array, LargeImage or xarray.DataArray, optional
+    like : path, array, LargeImage, xarray.DataArray or rasterio dataset, optional
         The image that was segmented, or its file. The labels get its place on the map, its
         coordinates or its voxel size, so they must have its size.
 
@@ -140,10 +142,19 @@ def description_like(like: Like, shape: tuple[int, ...]) -> Description:
     """The description of the image that labels of this shape were made from."""
     if isinstance(like, str | os.PathLike):
         found = _describe_file(Path(like), shape)
-    elif is_instance(like, "xarray", "DataArray"):
-        found = describe_like(cast("xarray.DataArray", like), shape)
+    elif any(is_instance(like, *kind) for kind in _DATASETS):
+        from wavecut.io.rasters import describe_dataset
+
+        found = describe_dataset(like)
+    elif isinstance(like, Description):
+        found = like
+    elif isinstance(like, Mapping) or is_instance(like, "affine", "Affine"):
+        raise TypeError(
+            "like takes an image, its path, one xarray variable or an open rasterio file, "
+            f"not {type(like).__name__}"
+        )
     else:
-        found = like if isinstance(like, Description) else description_of(like)
+        found = description_for(like, shape)
     if not found.shape:  # A bare array has only its lengths, with its bands at either end.
         lengths = tuple(getattr(like, "shape", ())) or shape
         is_alike = shape in (lengths, lengths[:-1], lengths[1:])

@@ -10,8 +10,9 @@ from nibabel.arrayproxy import ArrayProxy
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from wavecut.core.description import Description
+from wavecut.core.units import voxel_size
 from wavecut.core.windows import Window
-from wavecut.io.reader import Layout, Reader, Selection, voxel_size
+from wavecut.io.reader import Layout, Reader, Selection
 
 _KINDS = "xyztccc"
 _UNITS = {"m": "meter", "mm": "mm", "um": "micron"}

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioIOError
+from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.io import DatasetReader, DatasetWriter, MemoryFile
 
 from wavecut.core.description import Description, Georeference
@@ -258,6 +258,16 @@ def _palette_of(dataset: DatasetReader) -> NDArray[np.uint8] | None:
     return None if colors == _BLACK_AND_WHITE else np.array(list(colors.values()), np.uint8)
 
 
+def describe_dataset(dataset: DatasetReader) -> Description:
+    """Of a file that the caller has opened."""
+    return Description(
+        dataset.shape,
+        ("y", "x"),
+        georeference=_georeference_of(dataset),
+        paths=tuple(map(Path, dataset.files[:1])),
+    )
+
+
 def _georeference_of(dataset: DatasetReader) -> Georeference | None:
     points, points_crs = dataset.gcps
     transform = None if dataset.transform.is_identity else tuple(dataset.transform)[:6]
@@ -273,17 +283,6 @@ def _wkt(crs: CRS | None) -> str | None:
 
 def is_same_crs(one: str | None, other: str | None) -> bool:
     return not (one and other) or CRS.from_wkt(one) == CRS.from_wkt(other)
-
-
-def parse_crs(text: object) -> str | None:
-    """WKT from WKT, a PROJ string or an EPSG code. GDAL's own parser would also fetch a URL."""
-    try:
-        with rasterio.Env():
-            if code := re.fullmatch(r"(?i)(?:(?:\+init=)?epsg:)?(\d+)", str(text)):
-                return _wkt(CRS.from_epsg(code[1]))
-            return _wkt((CRS.from_proj4 if str(text)[:1] == "+" else CRS.from_wkt)(str(text)))
-    except CRSError:
-        return None
 
 
 def add_georeference(path: Path, place: Georeference) -> None:

@@ -16,9 +16,10 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPageSe
 
 from wavecut.core.description import Description
 from wavecut.core.pillow import masked, upright, upright_shape
+from wavecut.core.units import voxel_size
 from wavecut.core.windows import TileGrid, Window, blocks_under
 from wavecut.io.formats import side_cars
-from wavecut.io.reader import Layout, Reader, Selection, chosen, voxel_size
+from wavecut.io.reader import Layout, Reader, Selection, chosen
 
 if TYPE_CHECKING:
     from wavecut.io.rasters import RasterReader

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wavecut.core.checks import needs
-from wavecut.core.description import Description, axis_kind
+from wavecut.core.coordinates import coordinates_for, describe_variable
+from wavecut.core.description import Description, axis_kind, names_colors
 from wavecut.core.image import declared_nodata
 from wavecut.core.pillow import masked
+from wavecut.core.units import voxel_size
 from wavecut.core.windows import Window
-from wavecut.io.coordinates import coordinates_for, describe_variable
 from wavecut.io.formats import is_zarr
-from wavecut.io.reader import Layout, Reader, Selection, chosen, names_colors, voxel_size
+from wavecut.io.reader import Layout, Reader, Selection, chosen
 
 with needs("Zarr", "dask"):
     import zarr

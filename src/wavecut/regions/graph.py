@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wavecut.core.arrays import ImageLike, on_host
+from wavecut.core.arrays import ImageLike, as_array, is_tensor, on_host
 from wavecut.core.axes import ChannelAxis, check_not_batch, looks_band_first
+from wavecut.core.checks import check_covers
+from wavecut.core.coordinates import description_for
 from wavecut.core.description import Description, description_of
-from wavecut.core.image import Values, as_spacing, as_values
+from wavecut.core.image import Values, as_spacing, as_values, declared_nodata, with_masks
 from wavecut.core.labels import Labels, as_labels
 from wavecut.core.runs import Runs, overlaps
 from wavecut.features.pooling import pool_map
@@ -164,9 +166,14 @@ class RegionGraph:
         """Each region's commonest non-zero mark, or 0 if it has none. A tie goes to the lowest mark.
 
         `marks` has a whole number for each pixel, such as a class from scribbles or from rasterised
-        polygons, and is 0 or masked elsewhere.
+        polygons. Elsewhere it is 0, masked, nodata or NaN.
         """
-        labels, classes, pixels = self._marked(marks).T
+        marks = _zeros_and_ones(marks if hasattr(marks, "shape") else as_array("marks", marks))
+        shape = tuple(np.shape(marks))
+        band = {(1, *self._shape): 0, (*self._shape, 1): -1}.get(shape)
+        if band is None:
+            check_covers("marks", shape, self._shape)
+        labels, classes, pixels = self._marked(marks, band).T
         pairs, which = np.unique(np.c_[labels, classes], axis=0, return_inverse=True)
         order = np.lexsort((-np.bincount(which.ravel(), pixels), pairs[:, 0]))
         marked, firsts = np.unique(pairs[order, 0], return_index=True)
@@ -174,18 +181,19 @@ class RegionGraph:
         winners[self.ids.astype(np.uint64).searchsorted(marked)] = pairs[order[firsts], 1]
         return winners
 
-    def _marked(self, marks: ArrayLike) -> np.ndarray:
-        return count_marks(self._labels, marks)
+    def _marked(self, marks: ArrayLike, band_axis: int | None) -> np.ndarray:
+        array = as_array("marks", marks).reshape(*self._shape, 1)
+        return count_marks(self._labels, with_masks(array, None, declared_nodata(marks)))
 
     def pool(self, features: ArrayLike, *, channel_axis: int = -1) -> NDArray[np.float64]:
         """Each region's mean of a feature map: (K, channels), or (K,) for a map with no channels.
 
-        A map of another size, such as a network's, is stretched over the image. The result is a
-        NumPy array, so no gradient passes through it.
+        A map of another size, such as a network's, is stretched over the image. Values that are
+        masked, nodata or not finite stay out, as in `means`. The result is a NumPy array, so no
+        gradient passes through it.
         """
-        values, shape = np.asarray(on_host(features)), self._runs.shape
-        has_axes = values.ndim in (len(shape), len(shape) + 1)
-        if not (has_axes and values.size and values.dtype.kind in "buif"):
+        values, shape = _zeros_and_ones(as_array("features", features)), self._runs.shape
+        if not (values.ndim in (len(shape), len(shape) + 1) and values.size):
             raise ValueError(
                 f"features need {len(shape)} axes of numbers, or one more, not shape {values.shape}"
             )
@@ -199,7 +207,14 @@ class RegionGraph:
         grid, channels = values.shape[: len(shape)], values.shape[len(shape) :]
         if any(cells > pixels for cells, pixels in zip(grid, shape, strict=True)):
             raise ValueError(f"features of shape {values.shape} do not fit labels of shape {shape}")
-        return pool_map(self._runs, values.reshape(*grid, -1))[1:].reshape(-1, *channels)
+        cells = with_masks(values.reshape(*grid, -1), None, declared_nodata(features))
+        if (present := cells.present()) is None:
+            means = pool_map(self._runs, cells.values)
+        else:
+            with np.errstate(invalid="ignore"):
+                means = pool_map(self._runs, np.where(present, cells.values, 0))
+                means /= pool_map(self._runs, present)
+        return means[1:].reshape(-1, *channels)
 
     def paint(self, values: ArrayLike, fill: float = 0) -> NDArray[np.generic]:
         """An image in which each region holds its row of `values`, and label 0 holds `fill`."""
@@ -215,9 +230,20 @@ class RegionGraph:
         return painted.reshape(self._runs.shape + rows.shape[1:])
 
 
-def count_marks(labels: Labels, marks: ArrayLike) -> np.ndarray:
+def _zeros_and_ones(array: Any) -> Any:
+    """Booleans as numbers, since `Values` would take them for a picture in black and white."""
+    array = as_array("image", array) if is_tensor(array) else array
+    is_boolean = getattr(array, "dtype", None) == np.dtype(bool) and hasattr(array, "astype")
+    return array.astype(np.uint8) if is_boolean else array
+
+
+def count_marks(labels: Labels, marks: Values) -> np.ndarray:
     """Rows of a label, a mark, and the number of pixels that have both."""
-    marked = as_labels(marks, labels.runs.shape, "marks")
+    values = marks.values[..., 0]
+    values = values if marks.valid is None else np.where(marks.valid, values, 0)
+    if (lowest := values.min()) < 0:
+        raise ValueError(f"marks must not be negative, as {lowest} is: number the classes from 1")
+    marked = as_labels(values, name="marks")
     pairs, pixels = overlaps(labels.runs, marked.runs)
     kept = pairs.all(axis=1)
     columns = labels.ids[pairs[kept, 0] - 1], marked.ids[pairs[kept, 1] - 1], pixels[kept]
@@ -257,6 +283,7 @@ def region_graph(
     >>> graph.ids.tolist(), graph.means.tolist(), graph.edges.tolist()
     ([5, 7], [[1.0], [9.0]], [[0, 1]])
     """
+    image = _zeros_and_ones(image)
     if not (isinstance(image, np.ndarray) and isinstance(labels, np.ndarray)):
         from wavecut.regions.tiled_graph import TiledGraph, needs_tiles
 
@@ -265,7 +292,7 @@ def region_graph(
     checked = as_values(image, channel_axis)
     regions = as_labels(labels, checked.shape)
     description, steps = scale_of(image, checked.shape, spacing)
-    if channel_axis not in (None, 3) and spacing is None and not description.shape:
+    if channel_axis not in (None, 3) and spacing is None and not description_of(image).shape:
         check_not_batch(regions.runs)
     return RegionGraph(checked, regions, description, steps)
 
@@ -274,6 +301,6 @@ def scale_of(
     image: object, shape: tuple[int, ...], spacing: Sequence[float] | None
 ) -> tuple[Description, np.ndarray | None]:
     """The file's description, unless the caller took its axes otherwise, and the caller's spacing."""
-    description = description_of(image)
+    description = description_for(image, shape)
     steps = None if spacing is None else as_spacing(spacing, len(shape))
     return description if description.shape in (shape, ()) else Description(), steps

@@ -47,9 +47,10 @@ class TiledGraph(RegionGraph):
         self._tiles.visit(partial(_measure_tile, keys, self._description), gatherer.add)
         return gatherer.totals()
 
-    def _marked(self, marks: ArrayLike) -> np.ndarray:
+    def _marked(self, marks: ArrayLike, band_axis: int | None) -> np.ndarray:
         found: list[np.ndarray] = []
-        LabelledTiles(marks, self._lazy_labels).visit(_count_marks_in_tile, found.append)
+        tiles = LabelledTiles(marks, self._lazy_labels, -1 if band_axis is None else band_axis)
+        tiles.visit(_count_marks_in_tile, found.append)
         return np.concatenate(found)
 
     @cached_property
@@ -71,6 +72,4 @@ def _labels_of(tile: Tile) -> tuple[tuple[slice, slice], np.ndarray]:
 
 
 def _count_marks_in_tile(tile: Tile) -> np.ndarray:
-    values, valid = tile.image.values, tile.image.valid
-    marks = values if valid is None else np.where(valid[..., None], values, 0)
-    return count_marks(as_labels(tile.labels), marks[..., 0] if marks.shape[-1] == 1 else marks)
+    return count_marks(as_labels(tile.labels), tile.image)

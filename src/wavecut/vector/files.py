@@ -31,11 +31,11 @@ def write_polygons(
         A `.geojson` or `.json` file; or with the `geo` extra, a `.gpkg` or `.shp`.
     labels : array-like, TiledLabels or LargeImage
         As for `polygons`. Lazy labels are written as they are traced, from the top down.
-    like : path, array, LargeImage or xarray.DataArray, optional
-        The image that was segmented, which gives the map and its CRS. Otherwise they are in pixels.
+    like : path, array, LargeImage, xarray.DataArray or rasterio dataset, optional
+        As for `polygons`. It also gives the file its CRS.
     table : dict or pandas.DataFrame, optional
         Columns of numbers or text, with a row for each non-zero label. The rows are in ascending
-        order of label, unless there is a column `label`. The file always has that column.
+        order of label, unless a column or the index is named `label`. The file always has that column.
     simplify : float
         As for `polygons`.
     layer : str, optional

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypedDict
 import numpy as np
 
 from wavecut.core.checks import real_number
+from wavecut.core.coordinates import description_for
 from wavecut.core.description import Description
 from wavecut.io.labels import Like, description_like
 from wavecut.vector.strips import LabelsLike, traced
@@ -39,9 +40,10 @@ def polygons(labels: LabelsLike, like: Like = None, *, simplify: float = 0) -> l
     ----------
     labels : array-like, TiledLabels or LargeImage
         Non-negative integers on two axes. Label 0 is no region. Lazy labels are read by tiles.
-    like : path, array, LargeImage or xarray.DataArray, optional
-        The image that was segmented. If it is on a map, so are the polygons, in its own CRS.
-        Otherwise x counts columns and y rows, from the top left corner of the first pixel.
+    like : path, array, LargeImage, xarray.DataArray or rasterio dataset, optional
+        The image that was segmented; by default the labels themselves. If it is on a map, so are
+        the polygons, in its own CRS. Otherwise x counts columns and y rows,
+        from the top left corner of the first pixel.
     simplify : float
         How far a border may move, in pixels; 1 takes out the steps. The polygons stay valid, keep
         their holes and pieces, and leave no gap or overlap between neighbours.
@@ -73,7 +75,7 @@ def polygons(labels: LabelsLike, like: Like = None, *, simplify: float = 0) -> l
 def placed(labels: LabelsLike, like: Like, simplify: float) -> Placed:
     """Check the arguments of `polygons`, and start tracing."""
     shape, ids, parts = traced(labels, real_number("simplify", simplify, 0, MOST_SIMPLIFY))
-    image = description_like(like, shape)
+    image = description_like(description_for(labels, shape) if like is None else like, shape)
     if image.georeference and not image.georeference.transform:
         logging.getLogger("wavecut").warning(
             "the polygons are in pixels, since only control points or RPCs place the image: warp it first"

@@ -31,7 +31,7 @@ def is_lazy(thing: object) -> bool:
 
 
 class LabelledTiles:
-    """An image and its labels, of which at least one `is_lazy`."""
+    """An image and its labels, each of which may be lazy."""
 
     def __init__(self, image: Any, labels: Any, channel_axis: ChannelAxis = "auto") -> None:
         image = image if hasattr(image, "dtype") else as_array("image", image)
@@ -77,11 +77,12 @@ class LabelledTiles:
                 )
                 for place, window in grid.items()
             )
+        parts = ((_part(image, w), w.slices, _part(labels, w)) for _, w in grid.items())
         file = image if isinstance(image, LargeImage) else labels
-        return FileEngine(file, None, available_cores()).results(
-            (_visit, *how, _part(image, window), window.slices, _part(labels, window))
-            for _, window in grid.items()
-        )
+        if not isinstance(file, LargeImage):
+            return (_visit(*how, *part) for part in parts)
+        engine = FileEngine(file, None, available_cores())
+        return engine.results((_visit, *how, *part) for part in parts)
 
 
 def _part(whole: Any, window: Window) -> Any:

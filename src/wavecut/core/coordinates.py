@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING
+import re
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from wavecut.core.arrays import is_instance
 from wavecut.core.checks import needs
-from wavecut.core.description import Description, Georeference, axis_kind
-from wavecut.io.reader import names_colors, voxel_size
+from wavecut.core.description import (
+    Description,
+    Georeference,
+    axis_kind,
+    description_of,
+    names_colors,
+)
+from wavecut.core.units import voxel_size
 
 if TYPE_CHECKING:
     import xarray
@@ -18,13 +26,23 @@ if TYPE_CHECKING:
 _UNEVEN = 0.05
 
 
-def describe_like(variable: xarray.DataArray, shape: tuple[int, ...]) -> Description:
-    """For the last of its axes that have these lengths, and are not named as bands or time."""
+def description_for(image: object, shape: tuple[int, ...]) -> Description:
+    """`description_of`, but also for an xarray whose pixels have this shape.
+
+    Its spatial axes are the last that have these lengths, and are not named as bands or time.
+    """
+    if not is_instance(image, "xarray", "DataArray"):
+        return description_of(image)
+    variable = cast("xarray.DataArray", image)
     for kinds in ("xyz", "xyz?", "xyz?t"):
         axes = [axis for axis, name in enumerate(variable.dims) if axis_kind(name) in kinds]
         for spatial in reversed(list(itertools.combinations(axes, len(shape)))):
             if tuple(variable.shape[axis] for axis in spatial) == shape:
-                return describe_variable(variable, list(spatial), [])
+                others = [axis for axis in range(variable.ndim) if axis not in spatial]
+                bands = [axis for axis in others if variable.shape[axis] > 1] or [
+                    axis for axis in others if axis_kind(variable.dims[axis]) == "c"
+                ]
+                return describe_variable(variable, list(spatial), bands)
     return Description(variable.shape)
 
 
@@ -90,11 +108,23 @@ def _crs_of(variable: xarray.DataArray, axes: tuple[str, ...]) -> str | None:
         variable.attrs.get("crs"),
         4326 if {"lat", "latitude"} & {name.lower() for name in axes} else None,
     ]
-    if not any(stated):
-        return None
-    from wavecut.io.rasters import parse_crs
+    return _parse_crs(str(next(filter(None, stated)))) if any(stated) else None
 
-    return parse_crs(next(filter(None, stated)))
+
+def _parse_crs(text: str) -> str | None:
+    """WKT from WKT, a PROJ string or an EPSG code. GDAL's own parser would also fetch a URL."""
+    import rasterio
+    from rasterio.crs import CRS
+
+    try:
+        with rasterio.Env():
+            if code := re.fullmatch(r"(?i)(?:(?:\+init=)?epsg:)?(\d+)", text):
+                crs = CRS.from_epsg(code[1])
+            else:
+                crs = (CRS.from_proj4 if text[:1] == "+" else CRS.from_wkt)(text)
+            return crs.to_wkt() or None
+    except rasterio.errors.CRSError:
+        return None
 
 
 def _georeference_of(
