@@ -47,8 +47,11 @@ class Curve(NamedTuple):
 
 def fit_curve(pairs: np.ndarray, extremes: np.ndarray) -> Curve:
     """From (N, 2) values of neighbouring pixels, and outlying values that those may have missed."""
+    ascending = np.sort(pairs[:, 0]).astype(float)
+    low, high = min(ascending[0], extremes.min()), max(ascending[-1], extremes.max())
+    if _is_well_spread(np.concatenate([[low], ascending, [high]]) / 4):  # So that none overflows.
+        return Curve.line(low, high)
     pairs = pairs.astype(float)
-    ascending = np.sort(pairs[:, 0])
     values = np.unique(np.concatenate([ascending, extremes]))
     if len(values) < 3:
         return Curve.line(values[0], values[-1])
@@ -57,15 +60,25 @@ def fit_curve(pairs: np.ndarray, extremes: np.ndarray) -> Curve:
         return Curve.line(values[0], values[-1])
     below = ascending.searchsorted(values[:-1], "right") / len(ascending)
     best = _shortened(values, values[[0, -1]], values / 4, pairs / 4, below)
-    levels, quarter = np.interp(ascending, *best), len(ascending) // 4
-    spans = levels[quarter:] - levels[: len(levels) - quarter]
-    if not quarter or spans.min() > 255 * _CROWDED:
+    if not _is_crowded(np.interp(ascending, *best), 255):
         return best
     start, width = _crowded_end(best, ascending)
     curves = [_logarithm(values, pairs, below, start, offset) for offset in _OFFSETS * width]
     gains = np.array([_shared_information(curve, pairs) for curve in curves])
     gains -= _shared_information(best, pairs)
     return curves[np.argmax(gains >= _NEARLY * gains.max())] if gains.max() > _LEAST_BITS else best
+
+
+def _is_well_spread(ascending: np.ndarray) -> bool:
+    """A quick test that nothing would be shortened or bent, which most photos pass."""
+    span, gaps = ascending[-1] - ascending[0], np.diff(ascending)
+    spare = gaps[gaps > _RARE_GAP * span / _LEAST_GAIN].sum()
+    return bool(spare <= span - span / _LEAST_GAIN) and not _is_crowded(ascending, span)
+
+
+def _is_crowded(ascending: np.ndarray, span: float) -> bool:
+    quarter = len(ascending) // 4
+    return quarter > 0 and (ascending[quarter:] - ascending[:-quarter]).min() <= span * _CROWDED
 
 
 def _crowded_end(curve: Curve, ascending: np.ndarray) -> tuple[float, float]:

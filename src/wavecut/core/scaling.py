@@ -28,7 +28,7 @@ class Sample(NamedTuple):
 
     pairs: np.ndarray  #: (N, 2, bands): valid pixels, each with the next one
     missing: np.ndarray  #: the same shape: which of those values are missing
-    extremes: np.ndarray  #: (M, bands): the outermost of each column's least and greatest values
+    extremes: np.ndarray  #: (M, bands): the least and greatest values of columns
     has_holes: bool = False  #: whether any value is missing, even if none of these is
 
 
@@ -56,7 +56,7 @@ def sample_of(
         columns = np.where(hidden.reshape(len(columns), columns.shape[1], -1), usual, columns)
         pairs = np.where(absent, to_host(usual), pairs)
     ends = to_host(np.concatenate([columns.min(axis=0), columns.max(axis=0)]))
-    return Sample(pairs, absent, outermost(ends), missing is not None)
+    return Sample(pairs, absent, ends, missing is not None)
 
 
 def joined_samples(samples: Sequence[Sample], areas: np.ndarray) -> Sample:
@@ -148,11 +148,16 @@ def curves_for(sample: Sample, color: bool) -> list[Curve]:
     shared = min(bands, 3) if color else 1
     curves: list[Curve] = []
     for group in [slice(shared), *(slice(band, band + 1) for band in range(shared, bands))]:
-        pairs, missing = (each[..., group].swapaxes(1, 2).reshape(-1, 2) for each in sample[:2])
-        whole = ~(missing[:, 0] | missing[:, 1])
-        pairs = pairs[whole] if whole.any() else pairs[:1]
-        curve = fit_curve(pairs[:: len(pairs) // SAMPLE | 1], sample.extremes[:, group].ravel())
-        curves += [curve] * len(range(bands)[group])
+        width = len(range(bands)[group])
+        stride = len(sample.pairs) * width // SAMPLE or 1
+        pairs, missing = (
+            each[::stride, :, group].swapaxes(1, 2).reshape(-1, 2) for each in sample[:2]
+        )
+        if sample.has_holes:
+            whole = ~(missing[:, 0] | missing[:, 1])
+            pairs = pairs[whole] if whole.any() else pairs[:1]
+        curve = fit_curve(pairs, sample.extremes[:, group].ravel())
+        curves += [curve] * width
     return curves
 
 

@@ -11,7 +11,15 @@ import numpy as np
 from wavecut.core.checks import MOST_TILED_PIXELS, MOST_TILED_SUPERPIXELS
 from wavecut.core.image import NOTHING_LEFT, Values, as_color, as_ranges
 from wavecut.core.runs import runs_of
-from wavecut.core.scaling import SAMPLE, Sample, Scaling, joined_samples, needs_sample, sample_of
+from wavecut.core.scaling import (
+    SAMPLE,
+    Sample,
+    Scaling,
+    joined_samples,
+    needs_sample,
+    outermost,
+    sample_of,
+)
 from wavecut.core.windows import TileGrid, Window, moved, overlap
 from wavecut.superpixel.driver import Request, Schedule
 from wavecut.superpixel.seeds import count_for
@@ -172,6 +180,7 @@ def survey(engine: Engine, tiles: TileGrid, color: bool, ranges: np.ndarray | No
 def _inspect(image: Values, most: int) -> _Findings:
     runs = runs_of(np.ones(image.shape, bool) if image.valid is None else image.valid, 1)
     area, rim = int(runs.sizes()[1]), rim_of(runs, runs.pieces())
-    return _Findings(
-        area, rim, sample_of(image.values, image.valid, image.missing, most) if area else None
-    )
+    if not area:
+        return _Findings(0, rim, None)
+    sample = sample_of(image.values, image.valid, image.missing, most)
+    return _Findings(area, rim, sample._replace(extremes=outermost(sample.extremes)))
