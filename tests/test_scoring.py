@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 import subprocess
 import sys
@@ -112,6 +113,40 @@ def test_pairing_by_name(tmp_path, titles, files, expected):
     else:
         with pytest.raises(ValueError, match=titles[0]):
             pairs[photos[0]]
+
+
+@pytest.mark.parametrize(
+    ("photo", "name", "pairs"),
+    [
+        ("images/1.jpg", "batch_7/1.jpg", True),
+        ("photos/1.jpg", "..\\export\\1.jpg", True),
+        ("meals/1.jpg", "images/default/1.jpg", True),
+        ("2024/meals/1.jpg", "/home/kim/meals/1.jpg", True),
+        ("2024/meals/1.jpg", "C:\\Users\\kim\\meals\\1.jpg", True),
+        ("anna_photos/1.jpg", "anna_masks/1.jpg", True),
+        ("anna/images/1.jpg", "masks/anna/1.jpg", True),
+        ("anna_photos/1.jpg", "ben_photos/1.jpg", False),
+        ("anna/1.jpg", "ben/1.jpg", False),
+        ("anna/images/1.jpg", "ben/images/1.jpg", False),
+        ("anna/monday/1.jpg", "ben/monday/1.jpg", False),
+        ("anna/1.jpg", "/home/kim/ben/1.jpg", False),
+        ("val2017/1.jpg", "train2017/1.jpg", False),
+    ],
+)
+@pytest.mark.parametrize("named", ["itself", "the project"])
+def test_further_folders_pair_unless_they_name_another_owner(tmp_path, photo, name, pairs, named):
+    images = [{"id": 1, "file_name": name, "width": 9, "height": 9}]
+    (coco := tmp_path / "all.json").write_text(json.dumps({"images": images, "annotations": []}))
+    found = Photo(tmp_path / photo, title := "1.jpg" if named == "itself" else photo, title)
+    assert len(Pairs([found], coco).candidates(found)) == pairs
+
+
+def test_a_subfolder_of_the_photos_keeps_its_own_masks(tmp_path):
+    for name in ("photos/1.jpg", "photos/ben/1.jpg", "masks/ben/1.png"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    photo = Photo(tmp_path / "photos/1.jpg", "1.jpg", "1")
+    assert not Pairs([photo], tmp_path / "masks").candidates(photo)
 
 
 def test_the_folder_of_one_person_is_not_the_ground_truth_of_all(tmp_path):

@@ -1,10 +1,12 @@
 """Finding each photo's mask or ground truth by its name."""
 
 import copy
+import operator
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
 import numpy as np
@@ -26,11 +28,11 @@ _ENDINGS = (
 _PHOTO_ENDING = re.compile(r"[-_.](img|image|leftimg8bit)$")
 #: Taken only if there is nothing else, for the sake of the reader's message.
 _UNREADABLE = (".jpg", ".jpeg", "_seg.npy")
-#: A folder of such a name does not say whose photos it holds.
+#: Such words in a folder's name do not say whose photos it holds.
 _SPLIT = re.compile(r"(train|val|test)(ing|id|idation)?[-_]?\d*")
 _KIND = re.compile(
-    r"\.*|data|raw|(jpeg)?images?|imgs?|photos?|masks?|labels?|annotations?|gt(fine|coarse)?"
-    r"|ground[-_ ]?truths?|truths?|segmentation\w*|leftimg8bit"
+    r"data(set)?|raw|default|in(put)?s?|(jpeg)?images?|imgs?|photos?|pic(ture)?s?|masks?|labels?"
+    r"|annotations?|gt(fine|coarse)?|ground|(ground)?truths?|segmentation\w*|leftimg8bit"
 )
 
 #: As `read_labels` takes it. With None or any value, a lone 255 is left out too.
@@ -102,7 +104,10 @@ class Pairs:
                 answer = f"{where} has nothing named like {photo.title}"
                 own = PurePosixPath(_stem(photo.title))
                 if others := [key for key in index.get(own.name, ()) if key.name != own]:
-                    answer += f"; {others[0].name} is taken to belong to another photo"
+                    answer += (
+                        f"; {others[0].name} is taken to belong to another photo, since their "
+                        "folders have different names"
+                    )
             elif len(candidates) > 1:
                 answer = f"{photo.title} could go with {candidates[0].path} or {candidates[1].path}"
             elif sum(other <= rank for other in claims[candidates[0]]) > 1:
@@ -186,38 +191,45 @@ def _candidates(
 
 
 def _folders_agree(photo: Path, own: PurePosixPath, key: PurePosixPath, where: Path) -> bool:
-    """Whether a file named `key` in `where` may belong to the photo that is titled `own`.
-
-    Where one name has more folders, they are compared with those that the other file lies in.
-    """
-    shared = min(len(own.parts), len(key.parts))
-    if own.parts[-shared:] != key.parts[-shared:]:
-        return False
-    if len(own.parts) > shared:
+    """Whether a file named `key` in `where` may belong to the photo that is titled `own`."""
+    if own == key:
+        return True
+    where, depth = Path(os.path.abspath(where)), len(key.parts)  # noqa: PTH100 (as for photos)
+    if own.parts[-depth:] == key.parts:
         # `anna/1.jpg` is not in `masks/ben`, as `masks/anna` or `photos/ben` shows.
-        home, where = photo.parents[shared - 1], where.absolute()
+        home = photo.parents[depth - 1]
         if not where.is_dir() or home.name == where.name or home.parent == where.parent:
             return True
-        return not (where.parent / home.name).is_dir() and (
-            bool(_KIND.fullmatch(folded(where.name))) or not (home.parent / where.name).is_dir()
+        return not (where.parent / home.name).is_dir() and not (
+            _owners([where.name]) and (home.parent / where.name).is_dir()
         )
-    extra, above = key.parts[:-shared], [folded(name) for name in photo.parts[:-shared]]
+    theirs, ours = key.parts[:-1], [folded(name) for name in photo.parts[:-1]]
     splits = [
         {found[1] for found in map(_SPLIT.fullmatch, names[-3:]) if found}
-        for names in (extra, above)
+        for names in (theirs, ours)
     ]
     if all(splits) and splits[0].isdisjoint(splits[1]):
         return False
-    owner, own_owner = (
-        next(
-            (
-                name
-                for name in names[::-1]
-                if not _KIND.fullmatch(name) and not _SPLIT.fullmatch(name)
-            ),
-            None,
-        )
-        for names in (extra, above)
-    )
+    # The folders that hold the photo and `where` alike are the project's, and tell nothing.
+    common = len(os.path.commonprefix([photo.parts[:-2], where.parts]))
+    folders = ours[min(common, len(photo.parts) - len(own.parts)) :]
     # Cityscapes' files start with their city, which is their folder.
-    return owner in (None, own_owner) or key.name.startswith(f"{owner}_")
+    owners, ours = (
+        [name for name in _owners(each) if not key.name.startswith(f"{name}_")]
+        for each in (theirs, folders)
+    )
+    if owners and not ours:
+        return not (photo.parent / theirs[-1]).is_dir()
+    # A path from another machine says little beyond its last folder.
+    is_absolute = PureWindowsPath(key).anchor
+    return all(map(operator.eq, owners[:1] if is_absolute else owners, ours))
+
+
+def _owners(folders: Sequence[str]) -> list[str]:
+    """What their names say besides general words, innermost first: `anna` for `anna_masks/val`."""
+    words = (re.findall(r"[^\W_]+", folded(name)) for name in folders if not _SPLIT.fullmatch(name))
+    names = (
+        "_".join(word for word in each if not (_KIND.fullmatch(word) or _SPLIT.fullmatch(word)))
+        for each in words
+    )
+    return [name for name in names if name][::-1]
