@@ -138,7 +138,8 @@ class Saved(NamedTuple):
     def read(self) -> Segmentations:
         if self.path is None:
             raise ValueError(
-                "only its correction is kept: run its batch again, which adds the method's own result"
+                "only its correction is kept: run its batch again with --overwrite, which keeps "
+                "the corrections and adds the method's own result"
             )
         return read_result(self.path)
 

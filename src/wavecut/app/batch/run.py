@@ -282,10 +282,11 @@ def check_workers(client: Client, paths: list[Path]) -> None:
 
     # Nested, so that it is sent whole to a worker without wavecut.
     def look() -> tuple[str, list[Path]]:
-        import importlib.metadata
-
-        found = list(importlib.metadata.distributions(name="wavecut"))
-        return found[0].version if found else "no", [path for path in paths if not path.exists()]
+        try:
+            from wavecut import __version__ as version
+        except ImportError:
+            version = "no"
+        return version, [path for path in paths if not path.exists()]
 
     for worker, (version, missing) in client.run(look).items():
         if version != wavecut.__version__:
