@@ -211,7 +211,7 @@ def _folders_agree(photo: Path, own: PurePosixPath, key: PurePosixPath, where: P
     if all(splits) and splits[0].isdisjoint(splits[1]):
         return False
     # The folders that hold the photo and `where` alike are the project's, and tell nothing.
-    common = len(os.path.commonprefix([photo.parts[:-2], where.parts]))
+    common = sum(map(where.is_relative_to, photo.parent.parents))
     folders = ours[min(common, len(photo.parts) - len(own.parts)) :]
     # Cityscapes' files start with their city, which is their folder.
     owners, ours = (
