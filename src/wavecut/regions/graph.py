@@ -169,11 +169,9 @@ class RegionGraph:
         polygons. Elsewhere it is 0, masked, nodata or NaN.
         """
         marks = _zeros_and_ones(marks if hasattr(marks, "shape") else as_array("marks", marks))
-        shape = tuple(np.shape(marks))
-        band = {(1, *self._shape): 0, (*self._shape, 1): -1}.get(shape)
-        if band is None:
+        if (shape := tuple(np.shape(marks))) not in ((1, *self._shape), (*self._shape, 1)):
             check_covers("marks", shape, self._shape)
-        labels, classes, pixels = self._marked(marks, band).T
+        labels, classes, pixels = self._marked(marks).T
         pairs, which = np.unique(np.c_[labels, classes], axis=0, return_inverse=True)
         order = np.lexsort((-np.bincount(which.ravel(), pixels), pairs[:, 0]))
         marked, firsts = np.unique(pairs[order, 0], return_index=True)
@@ -181,7 +179,7 @@ class RegionGraph:
         winners[self.ids.astype(np.uint64).searchsorted(marked)] = pairs[order[firsts], 1]
         return winners
 
-    def _marked(self, marks: ArrayLike, band_axis: int | None) -> np.ndarray:
+    def _marked(self, marks: ArrayLike) -> np.ndarray:
         array = as_array("marks", marks).reshape(*self._shape, 1)
         return count_marks(self._labels, with_masks(array, None, declared_nodata(marks)))
 

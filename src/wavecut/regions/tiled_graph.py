@@ -35,7 +35,7 @@ class TiledGraph(RegionGraph):
         spacing: Sequence[float] | None,
         channel_axis: ChannelAxis,
     ) -> None:
-        self._tiles, self._lazy_labels = LabelledTiles(image, labels, channel_axis), labels
+        self._tiles, self._given_labels = LabelledTiles(image, labels, channel_axis), labels
         self._start(self._tiles.shape, ["position"], *scale_of(image, self._tiles.shape, spacing))
         position = self._totals["position"]
         self.centroids = position.mean()
@@ -47,10 +47,12 @@ class TiledGraph(RegionGraph):
         self._tiles.visit(partial(_measure_tile, keys, self._description), gatherer.add)
         return gatherer.totals()
 
-    def _marked(self, marks: ArrayLike, band_axis: int | None) -> np.ndarray:
+    def _marked(self, marks: ArrayLike) -> np.ndarray:
         found: list[np.ndarray] = []
-        tiles = LabelledTiles(marks, self._lazy_labels, -1 if band_axis is None else band_axis)
-        tiles.visit(_count_marks_in_tile, found.append)
+        band_axis = 0 if np.shape(marks)[1:] == self._shape else -1
+        LabelledTiles(marks, self._given_labels, band_axis).visit(
+            _count_marks_in_tile, found.append
+        )
         return np.concatenate(found)
 
     @cached_property

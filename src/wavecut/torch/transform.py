@@ -70,7 +70,7 @@ class ToSuperpixels:
     def __init__(self, add_seg: bool = False, add_img: bool = False, **kwargs: object) -> None:
         from torch_geometric.data import Data
 
-        self.add_seg, self.add_img, self.kwargs, self._data = add_seg, add_img, kwargs, Data
+        self.add_seg, self.add_img, self.kwargs, self._new_data = add_seg, add_img, kwargs, Data
         if ignored := ", ".join(sorted(kwargs.keys() & _ONLY_FOR_SLIC)):
             logging.getLogger("wavecut").warning("ToSuperpixels has no use for %s", ignored)
         self._options: dict[str, Any] = {
@@ -102,11 +102,9 @@ class ToSuperpixels:
             )
         values = np.ascontiguousarray(on_host(image).numpy().transpose(1, 2, 0))
         labels, runs, means = self._divide(values)
-        x, kind = (
-            torch.from_numpy(means.astype(np.result_type(values, np.float32))),
-            float_type(image),
-        )
-        data = self._data(
+        x = torch.from_numpy(means.astype(np.result_type(values, np.float32)))
+        kind = float_type(image)
+        data = self._new_data(
             x=x if x.dtype == kind else x.to(kind),
             pos=torch.from_numpy(runs.centroids()[1:, ::-1].astype(np.float32)),
             edge_index=torch.from_numpy(_edge_index(runs.borders().pairs, runs.highest)),
