@@ -90,6 +90,14 @@ def test_dim_objects_survive_beside_bright_ones(divide, sign):
     assert best_iou(divide(sign * image, size=250)[:, 310:], blobs[:, 310:]) > 0.85
 
 
+def test_a_dim_fifth_of_an_image_survives(divide):
+    rng = np.random.default_rng(0)
+    blobs = ndimage.gaussian_filter(rng.normal(size=(400, 600)), 6) > 0.03
+    light = np.linspace(0.3, 1, 400)[:, None] * np.repeat([60.0, 1.0], [480, 120])
+    image = rng.poisson(20 + 100 * blobs) * light
+    assert best_iou(divide(image, size=250)[:, 490:], blobs[:, 490:]) > 0.6
+
+
 @pytest.mark.parametrize("fill", [False, True])
 def test_a_small_lake_shows_in_linear_radar(divide, fill):
     rng, lake = np.random.default_rng(0), np.hypot(*(np.indices((400, 400)) - 230)) < 45

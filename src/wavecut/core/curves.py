@@ -19,8 +19,8 @@ _NOISE_SPAN, _ABOVE_NOISE = 18, 32
 _LEAST_STEPS = 48
 #: The line is kept unless shortening would give the values this many times the room.
 _LEAST_GAIN = 1.1
-#: A logarithm is tried if a quarter of the pixels lie within this share of the range.
-_CROWDED = 1 / 48
+#: A logarithm is tried if one pixel in so many lies within this share of the range.
+_CROWDED = ((4, 1 / 48), (16, 1 / 256))
 #: It starts this share of the range before the values: the smaller, the more it bends.
 _OFFSETS = 5.0 ** -np.arange(2, 6)
 #: It must raise the information that neighbouring pixels share by this many bits.
@@ -77,8 +77,8 @@ def _is_well_spread(ascending: np.ndarray) -> bool:
 
 
 def _is_crowded(ascending: np.ndarray, span: float) -> bool:
-    quarter = len(ascending) // 4
-    return quarter > 0 and (ascending[quarter:] - ascending[:-quarter]).min() <= span * _CROWDED
+    crowds = ((len(ascending) // parts, share * span) for parts, share in _CROWDED)
+    return any(n and (ascending[n:] - ascending[:-n]).min() <= width for n, width in crowds)
 
 
 def _crowded_end(curve: Curve, ascending: np.ndarray) -> tuple[float, float]:
