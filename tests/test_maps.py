@@ -13,6 +13,7 @@ import rasterio
 import rasterio.shutil
 import tifffile
 import xarray
+from helpers import command
 from PIL import Image
 from rasterio.control import GroundControlPoint
 from rasterio.rpc import RPC
@@ -123,6 +124,44 @@ def test_compressed_colour(compress, tiles):
     bands[:, :32, :32] = 7
     options = {"compress": compress, "predictor": 2, "webp_lossless": True, **tiles}
     assert_as_gdal(write(bands, nodata=7, sparse_ok=compress == "lzw", **options))
+
+
+@pytest.mark.parametrize("compress", ["deflate", "lzw"])
+@pytest.mark.parametrize("interleave", ["band", "pixel"])
+@pytest.mark.parametrize(("count", "dtype"), [(1, "u1"), (2, "i1"), (5, "u1")])
+def test_compressed_bytes(compress, interleave, count, dtype):
+    options = {"compress": compress, "interleave": interleave, "predictor": 2, "blockysize": 16}
+    assert_as_gdal(write(noise(count, dtype), nodata=7, **options))
+
+
+@pytest.mark.parametrize("compression", ["jpegxl", "jpeg2000"])
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_compression_that_gdal_lacks(compression, count):
+    with writing(bands := noise(count, "u2"), "plain.tif", nodata=7) as file:
+        file.scales, file.descriptions = [0.5] * count, "abc"[:count]
+    with tifffile.TiffFile("plain.tif") as file:
+        tags = [tag.astuple() for tag in file.pages[0].tags if tag.code > 33000]
+    options = {"photometric": "minisblack", "planarconfig": "contig" if count > 1 else None}
+    values = bands.transpose(1, 2, 0).squeeze()
+    tifffile.imwrite("a.tif", values, compression=compression, extratags=tags, **options)
+    assert read("a.tif").tolist() == read("plain.tif").tolist()
+    assert wavecut.read_image("a.tif").description.band_names == tuple("abc"[:count])
+    with placed_labels("a.tif") as labels:
+        assert (labels.transform, labels.crs.to_epsg()) == (TRANSFORM, 32633)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have only Unicode names")
+def test_names_that_are_not_utf_8():
+    crs = rasterio.CRS.from_proj4("+proj=eqearth +datum=WGS84")  # It needs an .aux.xml.
+    Path("in").mkdir()
+    expected = read(write(noise(), "in/a.tif", crs=crs, nodata=7))
+    folder = Path("in").rename("\udce9t\udce9")
+    for path in list(folder.iterdir()):
+        path.rename(folder / f"\udce0{path.name}")
+    assert read(folder / "\udce0a.tif").tolist() == expected.tolist()
+    command("superpixels", folder, "-n", 4, "-o", folder / "out")
+    place = wavecut.read_image(folder / "out/labels/\udce0a.tif").description.georeference
+    assert rasterio.CRS.from_wkt(place.crs) == crs
 
 
 @pytest.mark.parametrize("inside", [True, False])

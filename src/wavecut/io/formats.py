@@ -93,6 +93,11 @@ def side_cars(path: Path) -> list[Path]:
     ]
 
 
+def renamed(side_car: Path, image: Path, stem: str) -> str:
+    """The name that a side-car would have if its image had this stem."""
+    return stem + side_car.name.removeprefix(image.stem)
+
+
 def is_side_car(path: Path) -> bool:
     """By its name."""
     world_files = (".tfw", ".tifw", ".tiffw", ".jgw", ".jpgw", ".pgw", ".pngw", ".j2w", ".bpw")

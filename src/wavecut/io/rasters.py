@@ -4,7 +4,10 @@ import base64
 import contextlib
 import html
 import math
+import os
 import re
+import shutil
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -24,7 +27,7 @@ from wavecut.core.description import Description, Georeference
 from wavecut.core.pillow import masked
 from wavecut.core.threads import available_cores, share
 from wavecut.core.windows import Window
-from wavecut.io.formats import RASTER_DRIVERS, format_of, side_cars
+from wavecut.io.formats import RASTER_DRIVERS, format_of, renamed, side_cars
 from wavecut.io.reader import Reader, Selection
 from wavecut.io.vrt import safe_vrt
 
@@ -81,11 +84,27 @@ class Source(NamedTuple):
         try:
             with (
                 rasterio.Env(**_SETTINGS),
-                DatasetReader(self.name, driver=[self.driver], **options) as dataset,
+                _named_in_utf_8(self.name) as name,
+                DatasetReader(name, driver=[self.driver], **options) as dataset,
             ):
                 yield dataset
         except RasterioIOError as error:
             raise ValueError(str(error.__cause__ or error).replace(self.name, "it")) from error
+
+
+@contextlib.contextmanager
+def _named_in_utf_8(name: str) -> Iterator[str]:
+    """rasterio takes no other names, so a file with one is reached through links, as are its side-cars."""
+    if not (re.search("[\udc80-\udcff]", name) and os.path.isfile(name)):  # noqa: PTH113 (or XML)
+        yield name
+        return
+    path = Path(name)
+    with tempfile.TemporaryDirectory() as folder:
+        for each in dict.fromkeys([path, *side_cars(path)]):
+            Path(folder, renamed(each, path, "link")).symlink_to(each)
+        yield str(link := Path(folder, renamed(path, path, "link")))
+        if (written := Path(f"{link}.aux.xml")).is_file() and not written.is_symlink():
+            shutil.move(written, f"{path}.aux.xml")
 
 
 def _check_side_cars(path: Path) -> None:
@@ -291,7 +310,11 @@ def add_georeference(path: Path, place: Georeference) -> None:
     A CRS that GeoTIFF cannot hold goes into an `.aux.xml` beside it.
     """
     crs = CRS.from_wkt(place.crs) if place.crs else CRS()
-    with rasterio.Env(**_SETTINGS), DatasetWriter(path.absolute(), "r+", driver="GTiff") as dataset:
+    with (
+        rasterio.Env(**_SETTINGS),
+        _named_in_utf_8(str(path.absolute())) as name,
+        DatasetWriter(Path(name), "r+", driver="GTiff") as dataset,
+    ):
         dataset.nodata = 0
         if place.gcps:
             dataset.gcps = [GroundControlPoint(*point) for point in place.gcps], crs

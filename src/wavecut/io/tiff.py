@@ -4,6 +4,8 @@ import itertools
 import logging
 import math
 import re
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +20,7 @@ from wavecut.core.description import Description
 from wavecut.core.pillow import masked, upright, upright_shape
 from wavecut.core.units import voxel_size
 from wavecut.core.windows import TileGrid, Window, blocks_under
-from wavecut.io.formats import side_cars
+from wavecut.io.formats import renamed, side_cars
 from wavecut.io.reader import Layout, Reader, Selection, chosen
 
 if TYPE_CHECKING:
@@ -29,8 +31,11 @@ _TILE = 256
 _MOST_IN_CLASSIC = 2**32 - 2**25
 #: tifffile's letters for axes, as kinds. Its others count positions, tiles, angles and the like.
 _KINDS = dict(zip("XYZCSEHTQ", "xyzcccct?", strict=True))
-#: Pixel scale, tie points, transformation, GeoKeys, RPCs, and GDAL's metadata and nodata.
-_TAGS_FOR_GDAL = (33550, 33922, 34264, 34735, 50844, 42112, 42113)
+#: Pixel scale, tie points, transformation, GeoKeys and their values, RPCs, GDAL's metadata and nodata.
+_TAGS_FOR_GDAL = (33550, 33922, 34264, 34735, 34736, 34737, 50844, 42112, 42113)
+_UNKNOWN_TO_GDAL = [
+    each for each in COMPRESSION if re.search("JPEGX[LR]|JPEG_?2000|JP2", each.name)
+]
 _PREVIEW_NAME = re.compile(r"(?i)(thumbnail|label|macro|overview|map)( image)?")
 _PLAIN = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
 _LOSSLESS = (COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE, COMPRESSION.LZW, COMPRESSION.ZSTD)
@@ -48,14 +53,16 @@ def open_tiff(path: Path, selection: Selection) -> Reader:
         parts = images[chosen("series", selection.series, len(images))] if images[1:] else images[0]
         selection = selection._replace(series=None) if images[1:] else selection
         page: Any = parts[0].keyframe
-        is_map = any(code in page.tags for code in _TAGS_FOR_GDAL)
-        is_map |= any(each.keyframe.is_mask for each in tiff.series)
+        has_mask = any(each.keyframe.is_mask for each in tiff.series)
+        is_map = has_mask or any(code in page.tags for code in _TAGS_FOR_GDAL)
         _check_complete(tiff, parts, may_be_sparse=is_map or page.is_svs or page.is_philips)
         is_single = len(parts) == 1 and parts[0].size == page.size and page.imagedepth == 1
         raster = None
         if is_map or side_cars(path):
             from wavecut.io.rasters import RasterReader
 
+            if page.compression in _UNKNOWN_TO_GDAL and not has_mask:
+                return TiffReader(path, tiff, parts, selection, _tags_through_gdal(path, page))
             raster = RasterReader(path, "GTiff", selection if is_single else None)
             is_first = page.offset == tiff.pages.first.offset
             if raster.says_more and is_single and is_first and not (tiff.is_imagej or tiff.is_ome):
@@ -69,6 +76,26 @@ def open_tiff(path: Path, selection: Selection) -> Reader:
         return TiffReader(path, tiff, parts, selection, raster)
 
 
+def _tags_through_gdal(path: Path, page: Any) -> "RasterReader":
+    """Of one pixel with the page's tags and side-cars, since GDAL opens no file that it cannot decode."""
+    from wavecut.io.rasters import RasterReader
+
+    if any(each.suffix.lower() == ".msk" for each in side_cars(path)):
+        raise ValueError(f"GDAL cannot apply a mask to {page.compression.name} compression")
+    with tempfile.TemporaryDirectory() as folder:
+        pixel = Path(folder, f"pixel{path.suffix}")
+        for side_car in side_cars(path):
+            shutil.copyfile(side_car, pixel.with_name(renamed(side_car, path, pixel.stem)))
+        tifffile.imwrite(
+            pixel,
+            np.zeros((1, 1, page.samplesperpixel), page.dtype),
+            photometric="minisblack",
+            planarconfig="contig" if page.samplesperpixel > 1 else None,
+            extratags=[page.tags[code].astuple() for code in _TAGS_FOR_GDAL if code in page.tags],
+        )
+        return RasterReader(pixel, "GTiff")
+
+
 def _speed_up(raster: "RasterReader", page: Any) -> None:
     if page.compression == COMPRESSION.NONE:
         return
@@ -76,8 +103,8 @@ def _speed_up(raster: "RasterReader", page: Any) -> None:
     # GDAL offers a lone strip by rows, but would decode it from the top for each of them.
     raster.chunks = planes.blocks
     # It splits a tile into bands and joins them again, which for bytes takes a third more time.
-    is_rgb = page.photometric == PHOTOMETRIC.RGB and page.bitspersample == 8
-    if is_rgb and page.compression in _LOSSLESS and all(page.databytecounts):
+    has_bytes = page.photometric in _PLAIN and page.bitspersample == 8
+    if has_bytes and page.compression in _LOSSLESS and all(page.databytecounts):
         raster.decode = planes.read_into
 
 
@@ -145,6 +172,8 @@ class TiffReader(Reader):
         self.bands, self.dtype = layout.band_count, series.dtype
         self.lossy = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
         self.maskable, self.profile = self._nodata is not None, page.iccprofile
+        if raster and raster.bands == self.bands:
+            self.scaling = raster.scaling
 
         color: bool | None = False
         if not kinds.strip("?") and layout.bands == [len(kinds) - 1]:
@@ -162,6 +191,7 @@ class TiffReader(Reader):
         # GDAL ignores the orientation, and so must whatever keeps its georeferencing.
         may_turn = len(spatial) == 2 and not place
         self._orientation = int(page.tags.valueof("Orientation", 1)) if may_turn else 1
+        names = names or (raster.description.band_names if raster else ())
         self.description = Description(
             upright_shape(layout.shape, self._orientation),
             layout.axes,
