@@ -2,6 +2,7 @@
 
 import statistics
 import tempfile
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -27,64 +28,116 @@ def empty_crops(images, masks):
                 break
 
 
+def _best_overlaps(labels, mask):
+    """For each item, the mask value that it overlaps best, and their IoU."""
+    shared = np.zeros((labels.max() + 1, mask.max() + 1))
+    np.add.at(shared, (labels, mask), 1)
+    iou = (shared / (shared.sum(axis=0) + shared.sum(axis=1)[:, None] - shared).clip(1))[1:, 1:]
+    return iou.argmax(axis=1) + 1, iou.max(axis=1)
+
+
+def _calibration_error(chances, truths):
+    """The expected one, in ten equal bins."""
+    chances, truths = np.concatenate(chances), np.concatenate(truths)
+    return abs(np.bincount((10 * chances).astype(int), chances - truths)).sum() / len(chances)
+
+
 def foods(data):
-    """Accuracy, and how often a picture without food has no item."""
+    """Accuracy, calibration, and how often a picture without food has no item."""
     rows, empty = [], []
-    for name in ("trays/val", "canteen"):
+    for name in ("trays/val", "canteen", "plates/val"):
         images, masks = food_set(data, name)
-        scores = [
-            wavecut.metrics.food_scores(wavecut.foods(image).labels, mask)
-            for image, mask in zip(images, masks, strict=True)
-        ]
-        rows.append(
-            {
-                "set": name,
-                **{
-                    key: statistics.fmean(each[key] for each in scores)
-                    for key in ("f", "food_iou", "true_items")
-                },
-            }
+        pairs = list(zip(map(wavecut.foods, images), masks, strict=True))
+        scores = [wavecut.metrics.food_scores(meal.labels, mask) for meal, mask in pairs]
+        row = {"set": name}
+        for key in ("f", "food_iou", "true_items"):
+            row[key] = statistics.fmean(each[key] for each in scores)
+        row["calibration error"] = _calibration_error(
+            [meal.confidence for meal, _ in pairs],
+            [_best_overlaps(meal.labels, mask)[1] > 0.5 for meal, mask in pairs],
         )
-        empty += empty_crops(images, masks)
+        rows.append(row)
+        if name != "plates/val":  # Some of its foods are unmarked.
+            empty += empty_crops(images, masks)
     table("Foods", rows)
-    table(
-        "Share with no item",
-        [
-            {
-                f"{name} ({len(images)})": statistics.fmean(
-                    not wavecut.foods(image).labels.any() for image in images
-                )
-                for name, images in (("BSDS500 val", bsds(data, "val")[0]), ("empty crops", empty))
-            }
-        ],
+    row = {
+        f"{name} ({len(images)})": statistics.fmean(
+            not wavecut.foods(image).labels.any() for image in images
+        )
+        for name, images in (("BSDS500 val", bsds(data, "val")[0]), ("empty crops", empty))
+    }
+    table("Share with no item", [row])
+
+
+def names(data):
+    """`train` is told five examples of each dish of UNIMIB2016 that has more, and names the rest."""
+    images, masks = food_set(data, "unimib")
+    dishes = [np.setdiff1d(mask, 0) for mask in masks]
+    counts, told = Counter(np.concatenate(dishes)), Counter()
+    given = [{} for _ in masks]
+    for index in np.random.default_rng(0).permutation(len(masks)):
+        given[index] = {dish: str(dish) for dish in dishes[index] if told[dish] < 5 < counts[dish]}
+        told.update(list(given[index]))
+    chosen = (
+        [each for each, own in zip(all_, given, strict=True) if own] for all_ in (images, masks)
     )
+    model = wavecut.train(*chosen, names=filter(None, given))
+    known, strangers = [], []
+    for image, mask, own in zip(images, masks, given, strict=True):
+        meal = wavecut.foods(image, model=model)
+        items = zip(
+            meal.names, meal.name_confidence, *_best_overlaps(meal.labels, mask), strict=True
+        )
+        for name, confidence, dish, iou in items:
+            if iou > 0.5 and dish not in own:
+                (known if told[dish] else strangers).append(
+                    (name == str(dish), not name, confidence)
+                )
+    right, blank, confidence = np.array(known + strangers).T
+    row = {
+        "dishes": len(model.names),
+        "items": len(known),
+        "right": right[: len(known)].mean(),
+        "blank": blank[: len(known)].mean(),
+        "other dishes left blank": blank[len(known) :].mean(),
+        "calibration error": _calibration_error([confidence[blank == 0]], [right[blank == 0]]),
+    }
+    table("Names", [row])
 
 
 def foods_speed(data):
-    """Seconds a photo in a batch, past start-up, beside a bare DINOv2 pass on every core."""
+    """Milliseconds for a whole call and for a bare DINOv2 pass, and for a photo in a batch."""
     import torch
     from transformers import Dinov2Model
 
-    network = Dinov2Model.from_pretrained("facebook/dinov2-small")
-    with torch.inference_mode():
-        row = {
-            "DINOv2 pass": race({"pass": network}, [torch.zeros(1, 3, 336, 448)], rounds=7)[0][
-                "pass"
-            ]
-            / 1000
-        }
-    for name, path in (
-        ("640x480", min(data.glob("food/trays/val/images/*"))),
-        ("12 MP", data / "large/meal_12mp.jpg"),
-    ):
+    network, pixels = (
+        Dinov2Model.from_pretrained("facebook/dinov2-small"),
+        torch.zeros(1, 3, 336, 448),
+    )
+    paths = {
+        "640x480": min(data.glob("food/trays/val/images/*")),
+        "12 MP": data / "large/meal_12mp.jpg",
+    }
+    rows = []
+    for threads in (1, torch.get_num_threads()):
+        torch.set_num_threads(threads)
+        methods = {"DINOv2 in PyTorch": lambda _: network(pixels)}
+        for name, path in paths.items():
+            call = partial(wavecut.foods, wavecut.read_image(path), threads=threads)
+            methods[name] = lambda _, call=call: call()
+        with torch.inference_mode():
+            rows.append({"threads": threads, **race(methods, [None], rounds=7)[0]})
+    table("A call of foods, in ms", rows)
+    row = {}
+    for name, path in paths.items():
         seconds = []
         for count in (2, 18):
             with tempfile.TemporaryDirectory() as folder:
                 for number in range(count):
                     Path(folder, f"{number}.jpg").symlink_to(path.resolve())
                 seconds.append(measure(*WAVECUT, "foods", folder, "-o", Path(folder, "out"))[0])
-        row[name] = (seconds[1] - seconds[0]) / 16
-    table("Foods, in seconds", [row])
+        row[name] = 1000 * (seconds[1] - seconds[0]) / 16
+    table("A photo in a batch, past start-up, in ms", [row])
 
 
 def training(data):

@@ -22,7 +22,7 @@ SUITES = {
         *(superpixels.small, superpixels.counts, superpixels.large),
         *(papers.regions, papers.published, papers.stripes, papers.scores),
         *(learned.learned_speed, learned.learned_accuracy, learned.boundaries),
-        *(meals.foods, meals.foods_speed, meals.training),
+        *(meals.foods, meals.names, meals.foods_speed, meals.training),
         *(scaling.sizes, scaling.kinds, commands.startup, commands.compiling, commands.batch),
         *(board.board_superpixels, board.board_regions, board.board_rest, board.board_commands),
         *(results.polygons, results.graphs, results.video),

@@ -74,10 +74,10 @@ def contents(folder):
     }
 
 
-def correct(out, title, labels):
+def correct(out, title, labels, names=None):
     """Save a correction of a photo in an output folder, and open the review, which applies it."""
     (entry,) = (entry for entry in read_manifest(out)["photos"] if entry["image"] == title)
-    corrections.save(out, entry["sha256"], np.int32(labels), ["named"] * int(labels.max()))
+    corrections.save(out, entry["sha256"], np.int32(labels), names or ["named"] * int(labels.max()))
     with reopen_output(out) as folder:
         Session(folder)
 

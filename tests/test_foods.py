@@ -1,16 +1,27 @@
 import csv
+import hashlib
 import io
+import json
 import pickle
+from importlib import resources
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import command, contents
+from helpers import command, contents, correct
 from PIL import Image
 from scipy import ndimage
+from skimage import data as samples
+from skimage import draw
 
 import wavecut
 from wavecut import metrics
-from wavecut.food.items import as_food_model
+from wavecut.features import dino
+from wavecut.food import photo
+from wavecut.food.model import as_food_model
+from wavecut.food.names import fit_names
+
+RELEASED = Path(__file__).parent / "stored/0.1.0/model.npz"
 
 
 @pytest.fixture
@@ -33,7 +44,7 @@ def pebbles(seed):
 
 @pytest.mark.parametrize(
     ("name", "step", "floors"),
-    [("canteen", 1, (0.79, 0.78, 0.9)), ("trays/val", 4, (0.65, 0.55, 0.9))],
+    [("canteen", 1, (0.86, 0.82, 0.9)), ("trays/val", 4, (0.72, 0.7, 0.95))],
 )
 def test_foods_are_found(dinov2, data, name, step, floors):
     """The floors are a little under the shipped model's scores, to catch a step back."""
@@ -71,6 +82,8 @@ def test_the_command_writes_shares_confidence_and_crops(dinov2, data, tmp_path):
     rows = list(csv.DictReader((out / "regions.csv").read_text().splitlines()))
     assert [float(row["item_share"]) for row in rows] == pytest.approx(meal.shares, abs=1e-4)
     assert [float(row["confidence"]) for row in rows] == pytest.approx(meal.confidence, abs=1e-3)
+    assert {(row["name"], row["name_confidence"]) for row in rows} == {("", "")}
+    assert [float(row["missed_food"]) for row in rows] == [round(meal.missed, 4)] * len(rows)
     assert len(contents(out / "crops")) == len(rows) > 1
     box, crop = (
         ndimage.find_objects(meal.labels)[0],
@@ -113,13 +126,96 @@ def test_bad_training_data_gets_a_message(deep):
     ):
         with pytest.raises(ValueError, match=message):
             wavecut.train(images, masks)
+    for names in ("rice", [["rice"]], {"rice": 1}, [], [{}, {}]):
+        with pytest.raises(ValueError, match="names"):
+            wavecut.train([image], [ground_truth], names=names)
+
+
+def discs(seed, kinds):
+    """Textured discs on a cloth, with the value of their kind in the mask."""
+    rng = np.random.default_rng(seed)
+    textures = None, samples.grass(), samples.brick(), samples.gravel()
+    colours = np.array([[0, 0, 0], [0.3, 1, 0.2], [1.4, 0.6, 0.3], [1.3, 1.2, 0.9]])
+    image, mask = rng.normal((40, 50, 90), 3, (180, 240, 3)), np.zeros((180, 240), int)
+    for kind, x in zip(rng.permutation(kinds), (45, 120, 195), strict=False):
+        disc = draw.disk((rng.integers(45, 135), x), rng.integers(28, 35))
+        image[disc], mask[disc] = textures[kind][20 * seed :][disc][:, None] * colours[kind], kind
+    return np.uint8(image.clip(0, 255)), mask
+
+
+def test_names_from_a_review_are_suggested(deep, tmp_path):
+    (photos := tmp_path / "photos").mkdir()
+    for seed in range(4):
+        Image.fromarray(discs(seed, (1, 2))[0]).save(photos / f"{seed}.png")
+    command("foods", photos, "-o", out := tmp_path / "out")
+    for seed in range(3):
+        correct(out, f"{seed}.png", discs(seed, (1, 2))[1], ["cress", "pâté, smoked"])
+    model = tmp_path / "model.npz"
+    assert "2 name(s)" in command("train", photos, out, "-o", model)
+    command("foods", photos / "3.png", "--model", model, "-o", new := tmp_path / "new")
+    labels, kinds = wavecut.read_labels(new / "labels/3.png"), discs(3, (1, 2))[1]
+    rows = list(csv.DictReader((new / "regions.csv").read_text("utf-8").splitlines()))
+    found = {row["name"]: np.median(kinds[labels == int(row["label"])]) for row in rows}
+    assert found == {"cress": 1, "pâté, smoked": 2}
+    (entry,) = json.loads((new / "manifest.json").read_bytes())["photos"]
+    sure = [item["name_confidence"] for item in entry["items"]]
+    assert [float(row["name_confidence"]) for row in rows] == sure
+    assert min(sure) > 0.5
+    assert wavecut.foods(np.zeros((9, 9)), model=model).names == []
+
+
+def test_names_are_learned_in_steps_as_at_once_and_a_stranger_stays_blank():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(4, dino.CHANNELS)) + rng.normal(0, 0.4, (6, 4, dino.CHANNELS))
+    *shown, new = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    examples = [pair for each in shown for pair in zip("abc", each, strict=False)]
+    whole, in_steps = (
+        fit_names(examples, None),
+        fit_names(examples[2:], fit_names(examples[:2], None)),
+    )
+    assert whole.means[1] == pytest.approx(np.mean(shown, axis=0)[1], abs=1e-6)
+    assert in_steps.precision == pytest.approx(whole.precision, abs=1e-3)
+    names, confidence = in_steps.suggest(new)
+    assert (names, (confidence > 0.5).tolist()) == (["a", "b", "c", ""], [True] * 3 + [False])
+    assert fit_names(examples[:1], None).suggest(new)[0] == ["a", "", "", ""]
+
+
+def test_the_decoder_runs_as_it_is_trained():
+    torch = pytest.importorskip("torch")
+    from wavecut.food import decoder_training as training
+
+    decoder = as_food_model(None).weights.decoder
+    inputs = np.random.default_rng(0).normal(size=(2, 3, 7, len(decoder.first) - 1)).astype("f")
+    layers = list(map(torch.tensor, decoder[1:]))
+    operations = training._convolve, torch.relu, training._normalise
+    trained = training.decode(torch.tensor(inputs), layers, *operations).numpy()
+    mean, deviation = decoder.scaling
+    assert decoder(inputs[1] * deviation + mean) == pytest.approx(trained[1], abs=1e-3)
+
+
+def test_a_mask_leaves_food_out(dinov2):
+    image = samples.coffee()
+    inside = np.indices(image.shape[:2])[1] < 290
+    assert not wavecut.foods(image, mask=inside).labels[~inside].any()
+
+
+def test_a_released_model_is_saved_as_it_was_and_is_no_start(tmp_path):
+    wavecut.FoodModel.load(RELEASED).save(tmp_path / "copy.npz")
+    np.testing.assert_equal(dict(np.load(tmp_path / "copy.npz")), dict(np.load(RELEASED)))
+    with pytest.raises(ValueError, match="leave the start out"):
+        wavecut.train([], [], start=RELEASED)
+
+
+def test_a_model_names_the_edge_network_that_is_shipped():
+    network = resources.files("wavecut").joinpath("models/edges.onnx").read_bytes()
+    assert photo.NETWORKS[1].endswith(hashlib.sha256(network).hexdigest()[:16])
 
 
 def test_model_files(tmp_path):
     as_food_model(None).save(path := tmp_path / "model")
-    assert np.array_equal(
-        wavecut.FoodModel.load(path).merger.first, as_food_model(None).merger.first
-    )
+    loaded, shipped = wavecut.FoodModel.load(path), as_food_model(None)
+    np.testing.assert_equal(loaded.weights.arrays(), shipped.weights.arrays())
+    assert loaded.names == []
     arrays, whole = dict(np.load(path)), path.read_bytes()
 
     def changed(**changes):
@@ -129,9 +225,13 @@ def test_model_files(tmp_path):
     for content, message in (
         (whole[:5000], "cannot use"),
         (pickle.dumps(arrays), "cannot use"),
-        (changed(projection=np.array([print], object)), "pickle"),
-        (changed(merger_second=np.ones((3, 3))), "damaged"),
-        (changed(format=2), "newer wavecut"),
+        (changed(decoder_first=np.array([print], object)), "pickle"),
+        (changed(decoder_last=np.ones((3, 3))), "damaged"),
+        (changed(decoder_scaling=0 * arrays["decoder_scaling"]), "damaged"),
+        (changed(grouping_distance=np.nan), "damaged"),
+        (changed(names_texts=["rice"]), "cannot use"),
+        (changed(networks=[photo.NETWORKS[0], "newer edges"]), r"other networks \(newer edges\)"),
+        (changed(format=3), "newer wavecut"),
     ):
         path.write_bytes(content)
         with pytest.raises(ValueError, match=message):

@@ -257,7 +257,9 @@ def test_foods_are_scored_as_foods_and_against_a_review(tmp_path, monkeypatch, p
     ground_truth[:50, :50] = 1
     items = ground_truth + 2 * ground_truth[::-1]
     monkeypatch.setitem(
-        vars(wavecut), "foods", lambda *_, **__: wavecut.Meal(items, np.ones(2), None)
+        vars(wavecut),
+        "foods",
+        lambda *_, **__: wavecut.Meal(items, np.ones(2), None, [""] * 2, np.zeros(2), 0),
     )
     photos, out, reviewed = tmp_path / "photos", tmp_path / "out", tmp_path / "reviewed"
     photos.mkdir()

@@ -226,6 +226,17 @@ def training_pairs(images: Path, masks: Path) -> dict[Photo, Source]:
     }
 
 
+def reviewed_names(masks: Path) -> dict[Path, list[str]]:
+    """For each corrected label file of an output folder, its items' names, by ascending label."""
+    if not (root := output_of(masks)):
+        return {}
+    return {
+        root / entry["labels"]: [item["name"] for item in entry["items"]]
+        for entry in read_manifest(root, finished=True)["photos"]
+        if entry["correction"]
+    }
+
+
 def summary(scored: list[Scored]) -> Scores:
     """The means at the one scale, or else the scores at the best."""
     if len({len(image.scales) for image in scored}) > 1:

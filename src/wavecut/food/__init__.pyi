@@ -1,4 +1,4 @@
-from .items import FoodModel as FoodModel
 from .items import Meal as Meal
 from .items import foods as foods
+from .model import FoodModel as FoodModel
 from .training import train as train

@@ -1,10 +1,11 @@
 """Fitting a `FoodModel` to photos and their masks."""
 
-import dataclasses
-import math
+from __future__ import annotations
+
+import itertools
 import statistics
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,37 +14,59 @@ from wavecut.core.arrays import ImageLike
 from wavecut.core.checks import needs
 from wavecut.core.contingency import ContingencyTable, match_objects
 from wavecut.core.image import as_raster, as_values
-from wavecut.core.labels import as_ground_truth
+from wavecut.core.labels import as_ground_truth, contingency_table
 from wavecut.core.threads import thread_count
-from wavecut.food import items
-from wavecut.food.items import FoodModel, ModelLike, PhotoFeatures
-from wavecut.regions.training import GroundTruth, fit_merger, fit_mlp, ground_truth_for
+from wavecut.food.grouping import Grouping, Prediction, find_items, predict
+from wavecut.food.model import FoodModel, ModelLike, Weights, as_food_model
+from wavecut.food.names import describe_items, fit_names
+from wavecut.food.photo import PhotoFeatures, extract_features
+
+if TYPE_CHECKING:
+    from wavecut.food.decoder_training import Targets
 
 #: One photo in this many is held out.
 _HELD_OUT = 4
-# These three were set by hand.
-_CLASSIFIER_STEPS = 2000
-_MERGER_ROUNDS = 3
-_MERGER_STEPS, _MERGER_STEPS_FROM_SCRATCH = 750, 4000
-#: Most features are dropped at random, or a few dishes would be learned by heart. It was set by
-#: training on the trays and scoring on the meals, and the other way round.
-_DROPOUT = 0.75
+# These were set on a few photos of a canteen that the starting model had not seen, and on nuclei.
+_STEPS, _RATE = 300, 2e-3
+#: The distances that are tried for the grouping, and the gain in F for which it is changed.
+_DISTANCES, _CLEAR_GAIN = (0.3, 0.45, 0.65, 0.9, 1.2, 1.6), 0.02
+#: So many photos are enough to choose the grouping on.
+_MOST_TRIED = 30
+
+LabelNames = Mapping[int, str]
 
 
 class Example(NamedTuple):
     photo: PhotoFeatures
-    ground_truth: GroundTruth
+    targets: Targets
+    table: ContingencyTable  #: of the superpixels against the mask
 
-    @property
-    def counts(self) -> np.ndarray:
-        """Each superpixel's pixels on the background, and then on each object."""
-        return self.ground_truth.counts.squeeze(axis=1)
+    @classmethod
+    def of(cls, photo: PhotoFeatures, mask: np.ndarray) -> Example:
+        """The patches are kept at half their size."""
+        from wavecut.food.decoder_training import targets_for
+
+        photo = photo._replace(patches=photo.patches.astype(np.float16))
+        return cls(
+            photo, targets_for(photo.patches, mask), contingency_table(photo.superpixels, mask)
+        )
+
+    def object_f(self, prediction: Prediction, grouping: Grouping) -> float:
+        """As `food_scores` gives it."""
+        items = find_items(self.photo, prediction, grouping)
+        return match_objects(self.table.regrouped(items), first_row=1)["f"]
 
 
 def train(
-    images: Iterable[ImageLike], masks: Iterable[ArrayLike], *, start: ModelLike = None
+    images: Iterable[ImageLike],
+    masks: Iterable[ArrayLike],
+    *,
+    names: LabelNames | Iterable[LabelNames] | None = None,
+    start: ModelLike = None,
 ) -> FoodModel:
-    """Fit the model of `foods` to your own masks, of food or any other objects. Needs the `deep` extra.
+    """Fit the model of `foods` to your own masks, of food or any other objects.
+
+    It needs the `deep` extra.
 
     Parameters
     ----------
@@ -52,6 +75,9 @@ def train(
     masks : iterable of label arrays
         One for each photo: 0 for the background, and another value for each object. Masked
         pixels are not learned from.
+    names : dict or iterable of dicts, optional
+        The names of mask values, as `{value: name}`: one for all the masks, or one for each.
+        Objects may go without. The model then suggests these names, and those that `start` knows.
     start : FoodModel or path, optional
         The model to go on from; by default the shipped one.
 
@@ -65,71 +91,110 @@ def train(
     >>> import numpy as np, wavecut
     >>> masks = [np.pad(np.ones((side, side), np.uint8), 10) for side in (12, 16)]
     >>> photos = [mask * 200 for mask in masks]
-    >>> model = wavecut.train(photos, masks)
-    >>> len(wavecut.foods(photos[0], model=model).shares)
-    1
+    >>> model = wavecut.train(photos, masks, names={1: "tofu"})
+    >>> wavecut.foods(photos[0], model=model).names
+    ['tofu']
     """
-    first = items.as_food_model(start)
+    first = as_food_model(start).weights
+    if not isinstance(first, Weights):
+        raise ValueError(
+            "training cannot go on from a model of wavecut 0.1.0, though foods still takes it: "
+            "leave the start out, and train on that model's photos together with the new ones"
+        )
     with needs("training", "deep"):
         import torch  # noqa: F401
-    examples, remaining = [], iter(masks)
-    for index, image in enumerate(images):
-        raster, mask = as_raster(as_values(image)), next(remaining, None)
-        if mask is None:
-            raise ValueError(f"image {index} has no mask")
+    examples, named = [], []
+    for index, (image, mask, own_names) in enumerate(_together(images, masks, names)):
+        raster = as_raster(as_values(image))
         labels = as_ground_truth(mask, raster.shape, f"mask {index}")
         if labels.all():
             raise ValueError(f"mask {index} has no 0, which must mark the background")
-        photo = items.extract_features(raster, first.projection, thread_count(None))
-        examples.append(Example(photo, ground_truth_for(photo.superpixels, labels[None], True)))
-    if next(remaining, None) is not None:
-        raise ValueError(f"there are more masks than the {len(examples)} images")
+        photo = extract_features(raster, thread_count(None))
+        examples.append(Example.of(photo, labels))
+        named += _named_objects(photo, labels, own_names)
     before, after = _validate(examples, first)
-    model = fit_model(examples, first.projection, first)
-    return dataclasses.replace(model, before=before, after=after)
+    weights = _fine_tuned(first, examples)._replace(names=fit_names(named, first.names))
+    return FoodModel(weights, before, after)
 
 
-def _validate(examples: Sequence[Example], start: FoodModel) -> tuple[float, float]:
+def _together(
+    images: Iterable[ImageLike],
+    masks: Iterable[ArrayLike],
+    names: LabelNames | Iterable[LabelNames] | None,
+) -> Iterator[tuple[ImageLike, ArrayLike, LabelNames]]:
+    each_names: Iterator[LabelNames]
+    if for_all := names is None or isinstance(names, Mapping):
+        each_names = itertools.repeat(names if isinstance(names, Mapping) else {})
+    else:
+        each_names = iter(names)
+    remaining, count = iter(masks), 0
+    for image in images:
+        if (mask := next(remaining, None)) is None:
+            raise ValueError(f"image {count} has no mask")
+        own = next(each_names, None)
+        if not isinstance(own, Mapping) or not all(
+            isinstance(value, int | np.integer) and isinstance(name, str)
+            for value, name in own.items()
+        ):
+            raise ValueError(f'the names of image {count} must be like {{1: "rice"}}, not {own!r}')
+        yield image, mask, own
+        count += 1
+    if next(remaining, None) is not None:
+        raise ValueError(f"there are more masks than the {count} images")
+    if not for_all and next(each_names, None) is not None:
+        raise ValueError(f"there are names for more than the {count} images")
+
+
+def _named_objects(
+    photo: PhotoFeatures, labels: np.ndarray, names: LabelNames
+) -> list[tuple[str, np.ndarray]]:
+    if not (
+        named := {value: name.strip() for value, name in names.items() if value and name.strip()}
+    ):
+        return []
+    superpixels, values = photo.superpixels.paint(), np.ma.filled(labels, 0)
+    present = [value for value in np.unique(values) if value in named]
+    pixels = np.zeros((len(photo.graph.sizes), len(present)))
+    for column, value in enumerate(present):
+        pixels[:, column] = np.bincount(superpixels[values == value], minlength=len(pixels))
+    return list(zip(map(named.__getitem__, present), describe_items(photo, pixels), strict=True))
+
+
+def _validate(examples: Sequence[Example], start: Weights) -> tuple[float, float]:
     """The object F on held-out photos, before and after training on the others."""
-    with_objects = [index for index, each in enumerate(examples) if each.counts.shape[1] > 1]
+    with_objects = [index for index, each in enumerate(examples) if each.table.columns > 1]
     if len(with_objects) < 2:
         raise ValueError("training needs at least two photos whose masks hold an object")
     held = with_objects[1::_HELD_OUT]
     others = [each for index, each in enumerate(examples) if index not in held]
     before, after = (
-        statistics.fmean(_object_f(examples[index], model) for index in held)
-        for model in (start, fit_model(others, start.projection, start))
+        _scores([examples[index] for index in held], weights, [weights.grouping])[0]
+        for weights in (start, _fine_tuned(start, others))
     )
     return before, after
 
 
-def _object_f(example: Example, model: FoodModel) -> float:
-    """As `food_scores` gives it."""
-    counts = example.counts.astype(np.int32)
-    cells = np.argwhere(counts).astype(np.int32)
-    table = ContingencyTable(cells, counts[counts > 0], *counts.shape)
-    assignment, _ = items.find_items(example.photo, model)
-    return match_objects(table.regrouped(assignment), first_row=1)["f"]
+def _scores(
+    examples: Sequence[Example], weights: Weights, tried: Sequence[Grouping]
+) -> list[float]:
+    predicted = [(each, predict(each.photo, weights.decoder)) for each in examples]
+    return [
+        statistics.fmean(each.object_f(prediction, grouping) for each, prediction in predicted)
+        for grouping in tried
+    ]
 
 
-def fit_model(
-    examples: Sequence[Example], projection: np.ndarray, start: FoodModel | None
-) -> FoodModel:
-    """From `start`, or with more steps from nothing."""
-    rows, graphs = [], []
-    for example in examples:
-        photo, counts = example.photo, example.counts[1:]
-        known = counts.sum(axis=1)
-        food_shares = counts[:, 1:].sum(axis=1) / np.maximum(known, 1)
-        weights = known / math.prod(photo.superpixels.shape)
-        rows.append(tuple(each[known > 0] for each in (photo.features[1:], food_shares, weights)))
-        graph = items.food_graph(photo, np.r_[False, food_shares > 0.5])
-        if len(graph.pairs):
-            graphs.append((graph, example.ground_truth))
-    features, targets, weights = map(np.concatenate, zip(*rows, strict=True))
-    classifier, merger = (start.classifier, start.merger) if start else (None, None)
-    classifier = fit_mlp(features, targets, weights, classifier, _CLASSIFIER_STEPS, _DROPOUT)
-    if graphs or merger is None:
-        steps = _MERGER_STEPS if start else _MERGER_STEPS_FROM_SCRATCH
-        merger = fit_merger(graphs, items.MIN_AREA, merger, _MERGER_ROUNDS, steps)
-    return FoodModel(classifier, merger, projection)
+def _fine_tuned(start: Weights, examples: Sequence[Example]) -> Weights:
+    """Objects that are many and alike, such as cells, need another grouping than foods."""
+    from wavecut.food.decoder_training import fit_decoder
+
+    decoder = fit_decoder([each.targets for each in examples], start.decoder, _STEPS, _RATE)
+    weights = start._replace(decoder=decoder)
+    tried = [
+        start.grouping,
+        *itertools.starmap(Grouping, itertools.product(_DISTANCES, (False, True))),
+    ]
+    with_objects = [each for each in examples if each.table.columns > 1]
+    scores = _scores(with_objects[:: len(with_objects) // _MOST_TRIED + 1], weights, tried)
+    scores[0] += _CLEAR_GAIN
+    return weights._replace(grouping=tried[int(np.argmax(scores))])

@@ -46,6 +46,7 @@ class Item(TypedDict):
     name: str
     confidence: float
     share: float
+    name_confidence: NotRequired[float]  #: only if the name is a model's
 
 
 class Entry(TypedDict):
@@ -64,6 +65,7 @@ class Entry(TypedDict):
     labels: str
     others: list[str]
     columns: list[str]  #: of its rows in `regions.csv`
+    missed: NotRequired[float]  #: the chance that a food has no item
     stack: NotRequired[list[str]]  #: the files of its bands, with `--stack`
     uncorrected: NotRequired[str]  #: the method's own labels, where `labels` has a correction
 
@@ -189,6 +191,11 @@ class OutputFolder:
             others=others,
             columns=list(columns),
         )
+        for item, sure in zip(entry["items"], result.name_confidence or [], strict=False):
+            if item["name"]:
+                item["name_confidence"] = round(sure, 4)
+        if result.missed is not None:
+            entry["missed"] = round(result.missed, 4)
         _locate(entry, photo)
         if uncorrected:
             entry["uncorrected"] = uncorrected

@@ -90,8 +90,10 @@ def write_regions(path: Path, folder: OutputFolder, entries: list[Entry]) -> Non
     """A column appears if any photo has it."""
     widest_first = sorted(entries, key=lambda entry: -entry["bands"])
     names = header([entry["columns"] for entry in widest_first])
-    itemised = isinstance(folder.settings, Foods) or any(entry["items"] for entry in entries)
+    are_foods = isinstance(folder.settings, Foods)
+    itemised = are_foods or any(entry["items"] for entry in entries)
     item_names = ["item_share", "confidence", "name"] * itemised
+    item_names += ["name_confidence", "missed_food"] * are_foods
     with text_file(path) as file:
         _row_writer(file, names)([["image", *names, *item_names]])
         for entry in entries:
@@ -102,7 +104,9 @@ def write_regions(path: Path, folder: OutputFolder, entries: list[Entry]) -> Non
                 (f"{item['share']:.6g}" for item in items),
                 (item["confidence"] for item in items),
                 (plain_text(item["name"]) for item in items),
-            ]
+                (item.get("name_confidence") for item in items),
+                (entry.get("missed") for _ in items),
+            ][: len(item_names)]
             for block in folder.blocks(entry):
                 cells = (block[name].split(",") if name in block else blank for name in names)
                 rest = item_cells if items else [blank] * len(item_names)

@@ -24,6 +24,8 @@ class Result(NamedTuple):
     labels: np.ndarray | wavecut.TiledLabels
     confidence: list[float] | None = None
     names: list[str] | None = None
+    name_confidence: list[float] | None = None  #: only if the names are a model's
+    missed: float | None = None  #: the chance that a food has no item
     times: np.ndarray | None = None
     hierarchy: wavecut.Hierarchy | None = None  #: only if its graph is to be drawn
 
@@ -156,7 +158,8 @@ class Foods(Settings):
         meal = wavecut.foods(
             image, model=self.model, mask=mask, device=self.device, threads=threads
         )
-        return Result(meal.labels, meal.confidence.tolist())
+        confidence, name_confidence = meal.confidence.tolist(), meal.name_confidence.tolist()
+        return Result(meal.labels, confidence, meal.names, name_confidence, meal.missed)
 
 
 def from_manifest(stored: Keywords) -> Settings:

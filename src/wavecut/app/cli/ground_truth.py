@@ -154,15 +154,17 @@ def train(
     ignore: Ignore = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace FILE if it exists.")] = False,
 ) -> None:
-    """Fit the model of foods to your own masks. Needs the deep extra."""
+    """Fit the model of foods to your own masks and names. Needs the deep extra."""
     with plain_errors():
-        from wavecut.app.scores import output_of, training_pairs
+        import numpy as np
+
+        from wavecut.app.scores import output_of, reviewed_names, training_pairs
 
         if out.exists() and not overwrite:
             raise ValueError(f"{out} exists: choose another name, or add --overwrite")
         out.parent.mkdir(parents=True, exist_ok=True)
         pairs = training_pairs(images, masks)
-        shapes = []
+        shapes, names, typed = [], [], reviewed_names(masks)
         with progress_bar("train", len(pairs)) as advance:
 
             def photos() -> Iterator["np.ndarray"]:
@@ -180,9 +182,12 @@ def train(
                         raise ValueError(
                             f"{source.path} must be one mask, with 0 for the background"
                         )
+                    values = np.setdiff1d(np.ma.getdata(labels), 0).tolist()
+                    names.append(dict(zip(values, typed.get(source.path, ()), strict=False)))
                     yield labels
 
-            model = wavecut.train(photos(), ground_truth(), start=start)
+            each_names = (names[index] for index in range(len(pairs)))
+            model = wavecut.train(photos(), ground_truth(), names=each_names, start=start)
         model.save(out)
     print(f"held-out object F: {model.before:.3f} before, {model.after:.3f} after")
     if output_of(masks):
@@ -191,4 +196,6 @@ def train(
         say(
             "training lowered the score: with these photos, the starting model may serve you better"
         )
+    if model.names:
+        say(f"it suggests {len(model.names)} name(s): {', '.join(model.names)}")
     say(f"trained on {len(pairs)} photos; use it with wavecut foods --model {out}")
