@@ -11,6 +11,7 @@ import maps
 import meals
 import papers
 import results
+import review
 import scaling
 import superpixels
 import tables
@@ -26,6 +27,7 @@ SUITES = {
         *(scaling.sizes, scaling.kinds, commands.startup, commands.compiling, commands.batch),
         *(board.board_superpixels, board.board_regions, board.board_rest, board.board_commands),
         *(results.polygons, results.graphs, results.video),
+        *(review.editing,),
         *(tables.measurements, tables.classes),
         *(maps.ward, maps.ward_gigapixel),
         *(tiles.gigapixel, tiles.seams, gpu.gpu),

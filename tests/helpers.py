@@ -77,7 +77,8 @@ def contents(folder):
 def correct(out, title, labels, names=None):
     """Save a correction of a photo in an output folder, and open the review, which applies it."""
     (entry,) = (entry for entry in read_manifest(out)["photos"] if entry["image"] == title)
-    corrections.save(out, entry["sha256"], np.int32(labels), names or ["named"] * int(labels.max()))
+    names = names or ["named"] * int(labels.max())
+    corrections.save(out, entry["sha256"], np.int32(labels), dict(enumerate(names, 1)))
     with reopen_output(out) as folder:
         Session(folder)
 

@@ -148,7 +148,7 @@ def model_file(path):
 
 
 def correction_file(path):
-    corrections.save(path.parent, "a", LABELS, ["rice"] * 4)
+    corrections.save(path.parent, "a", LABELS, {1: "rice"})
     return path.parent / "corrections/a.npz", lambda _: corrections.load(path.parent, "a", (6, 8))
 
 

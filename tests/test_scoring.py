@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -225,6 +226,29 @@ def test_benchmark_writes_tables_and_one_page(data_set, tmp_path):
     assert not any(text in page for text in ("<b>", "<i>", 'src="http'))
 
 
+def test_the_report_names_the_winners_and_what_their_best_scales_hold(data_set, tmp_path):
+    for path in data_set.glob("masks/*.png"):
+        truth = np.zeros(wavecut.read_labels(path).shape, np.uint8)
+        truth[:4, :4] = 1
+        Image.fromarray(truth).save(path)
+        thirds = 3 * np.indices(truth.shape)[1] // truth.shape[1] + 1
+        for scale, labels in (("coarse", np.ones_like(truth)), ("fine", thirds + 3 * truth)):
+            wavecut.write_labels(tmp_path / "saved" / scale / path.name, labels)
+    saved = "--regions-from", tmp_path / "saved", "--superpixels-from", data_set / "masks"
+    options = "--methods", "wavecut,slic", "--counts", "20,40", "--boundaries"
+    command("benchmark", data_set, *options, *saved, "-o", out := tmp_path / "report")
+    (best,) = table(out / "best.csv")
+    assert (best["covering_ods_scale"], best["covering_ods_regions"]) == ("coarse", "1.0")
+    assert (best["object_f_scale"], best["object_f_regions"]) == ("fine", "4.0")
+    assert best["boundary_ods_scale"] == "fine"
+    opening, superpixels, _ = (out / "report.html").read_text("utf-8").split("<table>")
+    assert "masks has the best ASA" in opening
+    assert "with 1 region a photo. That leaves most photos whole" in opening
+    groups = [re.findall(r"<tr><td>(\w+)", group) for group in superpixels.split("<tbody>")[1:]]
+    assert groups == [["wavecut", "slic", "masks"], ["wavecut", "slic"]]
+    assert '<td>masks<td>2.0<td class="best">1.0000<td class="best">0.0000' in superpixels
+
+
 def test_benchmark_takes_bsds500_and_ucm2_files(data, tmp_path):
     (tmp_path / "BSDS500/data/images/test").mkdir(parents=True)
     (tmp_path / "BSDS500/data/groundTruth").mkdir()
@@ -268,7 +292,7 @@ def test_foods_are_scored_as_foods_and_against_a_review(tmp_path, monkeypatch, p
     for folder in (out, reviewed):
         command("foods", photos, "-o", folder)
     assert "has been checked" in command("evaluate", out, reviewed, status=2)
-    corrections.save(reviewed, digest_of(photos / "b.png"), ground_truth, [""])
+    corrections.save(reviewed, digest_of(photos / "b.png"), ground_truth, {})
     command("foods", photos, "-o", reviewed)
     first, *lines = command("evaluate", out, reviewed).splitlines()
     found = {key: float(value) for key, value in map(str.split, lines)}

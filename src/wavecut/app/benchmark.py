@@ -151,6 +151,11 @@ class Trial(NamedTuple):
     images: list[Scored]
     examples: list[tuple[str, np.ndarray]]
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether it was run here, and not read from a folder."""
+        return "ms" in self.images[0].scales[0]
+
     def rows(self) -> list[Scores]:
         """The mean scores at each scale, and the median time."""
         rows = means(self.images)

@@ -14,15 +14,15 @@ import numpy as np
 import wavecut
 from wavecut import metrics
 from wavecut.app.batch import corrections
-from wavecut.app.batch.folder import own_labels, photo_of, read_manifest
-from wavecut.app.batch.outputs import plain_text, text_file
+from wavecut.app.batch.folder import is_checked, own_labels, photo_of, read_manifest
+from wavecut.app.batch.outputs import plain_path, plain_text, text_file
 from wavecut.app.batch.pairing import Ignored, Pairs, Source, is_label_file
 from wavecut.app.batch.photos import Photo, find_photos, is_output
 from wavecut.io.matlab import holds_ucm
 
 #: The benchmark's own; the boundary score, which is far slower, takes every fourth.
 THRESHOLDS = np.arange(1, 100) / 100
-_BOUNDARY_THRESHOLDS = THRESHOLDS[1::4]
+BOUNDARY_THRESHOLDS = THRESHOLDS[1::4]
 
 Segmentations = wavecut.Hierarchy | Sequence[np.ndarray]
 Scores = dict[str, float]
@@ -53,7 +53,7 @@ def score(
     objects = len(stack) == 1 and stack.min() == 0 < stack.max()
     if isinstance(result, wavecut.Hierarchy):
         scales = metrics.sweep(result, stack, THRESHOLDS, objects=bool(objects))
-        cuts = [result.cut(threshold=level) for level in _BOUNDARY_THRESHOLDS] if boundaries else []
+        cuts = [result.cut(threshold=level) for level in BOUNDARY_THRESHOLDS] if boundaries else []
     elif foods and len(stack) == 1:
         cuts = list(result)
         scales = [_food_scores(cuts[0], stack[0])]
@@ -111,8 +111,13 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
         writer = csv.writer(file)
         writer.writerow(keys)
         for row in rows:
-            cells = map(row.get, keys)
-            writer.writerow(plain_text(cell) if isinstance(cell, str) else cell for cell in cells)
+            writer.writerow(_plain(key, row.get(key)) for key in keys)
+
+
+def _plain(key: str, cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    return plain_path(cell) if key == "image" else plain_text(cell)
 
 
 def read_result(path: Path) -> Segmentations:
@@ -177,7 +182,7 @@ def find_ground_truth(
     checked = {
         corrections.photo_hash(entry["sha256"]): source
         for entry, (_, source) in zip(entries, sources, strict=True)
-        if entry["correction"]
+        if is_checked(entry)
     }
     pairs, hashes = Pairs(photos, root, sources), {source: key for key, source in checked.items()}
     notes = corrections.notes(root)

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from wavecut.core.axes import ChannelAxis
 from wavecut.core.borders import ACROSS, DOWN, flag_sides
 from wavecut.core.formulas import list_flagged, new_flags
-from wavecut.core.image import Values, as_raster, as_values
+from wavecut.core.image import Values, as_ranges, as_raster, as_values
 from wavecut.core.jit import at, kernel, read_only
 from wavecut.core.labels import as_labels, label_array
 from wavecut.regions.tree import Hierarchy
@@ -87,15 +87,15 @@ def _as_int32(labels: np.ndarray) -> NDArray[np.int32]:
     return labels.astype(np.int32, copy=False)
 
 
-def displayable(image: Values) -> NDArray[np.uint8]:
+def displayable(image: Values, value_range: ArrayLike | None = None) -> NDArray[np.uint8]:
     """A new 8-bit RGB array that shows the image."""
     missing = None if image.missing is None else image.missing[..., :3]
     shown = Values(image.values[..., :3], image.valid, missing)
     if image.valid is not None and not image.valid.any():
         return np.zeros((*image.shape, 3), np.uint8)
-    return as_raster(
-        shown, color=image.values.shape[-1] in (3, 4) and image.color is not False
-    ).pixels.copy()
+    ranges = as_ranges(value_range, image.values.shape[-1])
+    color = image.values.shape[-1] in (3, 4) and image.color is not False
+    return as_raster(shown, color, None if ranges is None else ranges[:3]).pixels.copy()
 
 
 @kernel

@@ -21,10 +21,11 @@ from wavecut.core.checks import check_archive
 from wavecut.core.runs import split_into_runs
 from wavecut.io.formats import reading
 
-FORMAT = 1
+FORMAT = 2
 FOLDER = "corrections"
 #: A file holds at most a run for each pixel, and the names.
 _BYTES_PER_RUN, _BYTES_OF_NAMES = 16, 2**24
+_LABELS_OF_SMALL_PHOTOS = 2**20
 
 
 class Note(NamedTuple):
@@ -49,18 +50,33 @@ def revision(root: Path, digest: str) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path.exists() else ""
 
 
-def save(root: Path, digest: str, labels: np.ndarray, names: list[str]) -> None:
-    """As runs of pixels in row order, which are small and quick to write. Labels 1, 2, 3... have `names`."""
-    bounds, _, values = split_into_runs(labels)
+def save(
+    root: Path, digest: str, labels: np.ndarray, names: Mapping[int, str], checked: bool = True
+) -> None:
+    """As runs of pixels in row order, which are small and quick to write."""
+    values, lengths = to_runs(labels)
     with replacing(_path(root, digest), durable=True) as unfinished, unfinished.open("wb") as file:
         np.savez_compressed(
             file,
             format=FORMAT,
             shape=labels.shape,
             values=values,
-            lengths=np.diff(bounds).astype(np.int64),
+            lengths=lengths,
             names=json.dumps(names),
+            checked=checked,
         )
+
+
+def to_runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values and lengths of the runs, in row order."""
+    bounds, _, values = split_into_runs(labels)
+    return values, np.diff(bounds).astype(np.int64)
+
+
+def items_in(values: np.ndarray) -> list[int]:
+    """The labels of these runs but 0, ascending: the order of a photo's items and of its table."""
+    found: list[int] = np.unique(values[values > 0]).tolist()
+    return found
 
 
 def remove(root: Path, digest: str) -> None:
@@ -78,11 +94,24 @@ def load(root: Path, digest: str, shape: tuple[int, ...]) -> Result:
                 raise ValueError("it is from a newer wavecut: upgrade to open it")
             values, lengths, stated = arrays["values"], arrays["lengths"], tuple(arrays["shape"])
             names = json.loads(arrays["names"].item())
+            if arrays["format"] == 1:
+                names, checked = {str(label): name for label, name in enumerate(names, 1)}, True
+            else:
+                checked = bool(arrays["checked"])
         if stated != shape or lengths.sum(dtype=float) != math.prod(shape):
             raise ValueError(f"it does not fit an image of shape {shape}")
-        if not 0 <= values.min() <= values.max() <= len(names):
-            raise ValueError("its labels do not match its names")
-        return Result(values.repeat(lengths).reshape(shape), [1.0] * len(names), names)
+        if not 0 <= values.min() <= values.max() <= highest_label(shape):
+            raise ValueError("its labels are out of range")
+        if not (isinstance(names, dict) and all(isinstance(name, str) for name in names.values())):
+            raise ValueError("its names are not texts")
+        named = [names.get(str(label), "") for label in items_in(values)]
+        labels = values.repeat(lengths).reshape(shape)
+        return Result(labels, [1.0] * len(named), named, unchecked=not checked)
+
+
+def highest_label(shape: tuple[int, ...]) -> int:
+    """Numbers are never used again, so a small photo may need more of them than it has pixels."""
+    return max(math.prod(shape), _LABELS_OF_SMALL_PHOTOS)
 
 
 def pixel_digest(image: np.ndarray) -> str:

@@ -30,7 +30,7 @@ from wavecut.app.batch.outputs import (
 )
 from wavecut.app.batch.photos import MARKER, Photo, is_output, real_path
 from wavecut.app.batch.polygons import MOST_PIXELS_PER_EDIT, Polygons, write_polygons
-from wavecut.app.batch.settings import Keywords, Settings, from_manifest
+from wavecut.app.batch.settings import Keywords, Result, Settings, from_manifest
 from wavecut.core.atomic import UNFINISHED, remove, replacing
 
 FORMAT = 1
@@ -47,6 +47,13 @@ class Item(TypedDict):
     confidence: float
     share: float
     name_confidence: NotRequired[float]  #: only if the name is a model's
+
+
+class Findings(TypedDict):
+    """What the method said of its own labels."""
+
+    items: list[Item]
+    missed: float | None
 
 
 class Entry(TypedDict):
@@ -68,6 +75,8 @@ class Entry(TypedDict):
     missed: NotRequired[float]  #: the chance that a food has no item
     stack: NotRequired[list[str]]  #: the files of its bands, with `--stack`
     uncorrected: NotRequired[str]  #: the method's own labels, where `labels` has a correction
+    uncorrected_findings: NotRequired[Findings]
+    unchecked: NotRequired[bool]  #: whether the reviewer has left the correction unfinished
 
 
 class Manifest(TypedDict):
@@ -103,6 +112,15 @@ def _locate(entry: Entry, photo: Photo) -> Entry:
     if photo.bands:
         entry["stack"] = list(map(str, photo.bands))
     return entry
+
+
+def _findings(entry: Entry) -> Findings:
+    own = Findings(items=[] if entry["correction"] else entry["items"], missed=entry.get("missed"))
+    return entry.get("uncorrected_findings", own)
+
+
+def is_checked(entry: Entry) -> bool:
+    return bool(entry["correction"]) and not entry.get("unchecked")
 
 
 def own_labels(root: Path, entry: Entry) -> Path | None:
@@ -163,10 +181,11 @@ class OutputFolder:
 
         With the `revision` of a correction, the method's own labels are first set aside.
         """
-        old, uncorrected = self.entry(photo.name), None
+        old = self.entry(photo.name)
         if revision:
             corrections.write_note(self.root, digest, photo.title, np.asanyarray(segmented.image))
-            uncorrected = old and self._set_aside(old)
+            if old:
+                self._set_aside(old)
         labels, *others = self._write_files(
             photo.name, segmented, keep=self._files(old) if old else []
         )
@@ -197,12 +216,30 @@ class OutputFolder:
         if result.missed is not None:
             entry["missed"] = round(result.missed, 4)
         _locate(entry, photo)
-        if uncorrected:
-            entry["uncorrected"] = uncorrected
+        if result.unchecked:
+            entry["unchecked"] = True
+        aside = old.pop("uncorrected", None) if old else None
+        if old and aside and revision:
+            entry["uncorrected"], entry["uncorrected_findings"] = aside, _findings(old)
         for path in set(self._files(old) if old else ()) - set(self._files(entry)):
             remove(path)
         remove(self.record_path(photo.name).with_suffix(".coco"))
         self.record(entry, table.blocks(columns))
+        if aside and not revision:  # Only now, since a stop before the record would need it again.
+            remove(self.root / aside)
+
+    def own_result(self, entry: Entry) -> Result | None:
+        """What the method made of a photo, if that is still known."""
+        if not (path := own_labels(self.root, entry)):
+            return None
+        items = (findings := _findings(entry))["items"]
+        return Result(
+            np.ma.filled(wavecut.read_labels(path, ignore=()), 0),
+            [item["confidence"] for item in items],
+            [item["name"] for item in items],
+            [item.get("name_confidence", 0) for item in items],
+            findings["missed"],
+        )
 
     def follow(self, entry: Entry, photo: Photo) -> None:
         """Record where a photo is now."""
@@ -221,16 +258,16 @@ class OutputFolder:
             raise
         return [path.relative_to(self.root).as_posix() for path in written]
 
-    def _set_aside(self, entry: Entry) -> str | None:
-        """The entry's `uncorrected`. It is recorded at once, since the labels are about to change."""
+    def _set_aside(self, entry: Entry) -> None:
+        """Give the entry its `uncorrected`. It is recorded at once, since the labels are about to change."""
         if own_labels(self.root, entry) == self.root / entry["labels"]:
             path = self.record_path(entry["name"]).with_suffix(Path(entry["labels"]).suffix)
             copy = shutil.copytree if path.suffix == ".zarr" else shutil.copyfile
             with replacing(path) as unfinished:
                 copy(self.root / entry["labels"], unfinished)
             entry["uncorrected"] = path.relative_to(self.root).as_posix()
+            entry["uncorrected_findings"] = _findings(entry)
             self.record(entry, self.blocks(entry))
-        return entry.get("uncorrected")
 
     def forget_uncorrected(self, entry: Entry) -> None:
         """Remove all that the method made of a photo, and keep what a reviewer made."""

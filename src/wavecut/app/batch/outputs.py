@@ -99,7 +99,7 @@ def write_regions(path: Path, folder: OutputFolder, entries: list[Entry]) -> Non
         for entry in entries:
             items = entry["items"]
             write_rows = _row_writer(file, [entry["image"], *(item["name"] for item in items)])
-            image, blank = itertools.repeat(plain_text(entry["image"])), itertools.repeat("")
+            image, blank = itertools.repeat(plain_path(entry["image"])), itertools.repeat("")
             item_cells = [
                 (f"{item['share']:.6g}" for item in items),
                 (item["confidence"] for item in items),
@@ -185,9 +185,14 @@ def text_file(path: Path) -> Iterator[TextIO]:
         yield file
 
 
-def plain_text(name: str) -> str:
-    """`./` before a name keeps a spreadsheet from reading it as a formula, and a path stays a path."""
-    return f"./{name}" if name.startswith(tuple("=+-@")) or name[:1].isspace() else name
+def plain_text(text: str, guard: str = "'") -> str:
+    """A cell that no spreadsheet takes for a formula."""
+    return guard + text if text.startswith(tuple("=+-@")) or text[:1].isspace() else text
+
+
+def plain_path(path: str) -> str:
+    """As `plain_text`, but it still names its file."""
+    return plain_text(path, "./")
 
 
 def write_json(path: Path, head: Mapping[str, object], **lists: Iterable[object]) -> None:

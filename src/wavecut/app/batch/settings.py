@@ -28,6 +28,7 @@ class Result(NamedTuple):
     missed: float | None = None  #: the chance that a food has no item
     times: np.ndarray | None = None
     hierarchy: wavecut.Hierarchy | None = None  #: only if its graph is to be drawn
+    unchecked: bool = False  #: whether it is a correction that its reviewer has not finished
 
 
 @dataclass(frozen=True)

@@ -385,14 +385,19 @@ def review(
     ],
     port: Annotated[
         int,
-        Option(min=0, max=65535, help="On 127.0.0.1.  [default: any free one]", show_default=False),
+        Option(
+            min=0,
+            max=65535,
+            help="On 127.0.0.1.  [default: the one that the folder last had]",
+            show_default=False,
+        ),
     ] = 0,
     browser: Annotated[bool, Option(help="Open the page.")] = True,
 ) -> None:
     """Check and correct results on a local page."""
     with plain_errors():
         from wavecut.app.batch.folder import reopen_output
-        from wavecut.app.review import HOST, create_server
+        from wavecut.app.review.server import HOST, create_server
         from wavecut.app.review.session import Session
 
         with reopen_output(out) as folder:

@@ -1,137 +1,217 @@
-"""The state behind the page: an output folder's photos, and the few that are open."""
+"""An output folder under review: its photos, their edits, and the files that follow from those."""
 
 import contextlib
+import functools
 import logging
 import threading
-import uuid
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
 import wavecut
 from wavecut.app.batch import corrections
-from wavecut.app.batch.folder import Entry, LockedError, OutputFolder, photo_of
+from wavecut.app.batch.corrections import photo_hash
+from wavecut.app.batch.folder import Entry, LockedError, OutputFolder, is_checked, photo_of
 from wavecut.app.batch.outputs import Segmented
+from wavecut.app.batch.pairing import Pairs
+from wavecut.app.batch.photos import MARKER
 from wavecut.app.batch.settings import Result
-from wavecut.app.review.editor import Editor
+from wavecut.app.review import views
+from wavecut.app.review.history import History, as_edits
+from wavecut.app.review.state import State, items_of
+from wavecut.core.checks import fits
 
-_OPEN_EDITORS = 3
+#: The photos that stay in memory: the one in hand, and those whose edits are still being saved.
+_OPEN_PHOTOS = 3
 
 
-class StaleEditorError(Exception):
-    """The page's copy of a photo is no longer the one to edit."""
-
-
-def _confidences(entry: Entry) -> list[float]:
-    return [item["confidence"] for item in entry["items"]]
+class NoSuchPhotoError(LookupError):
+    pass
 
 
 def _confidence(entry: Entry) -> float | None:
-    """That of the least sure item. A meal photo with none is the most doubtful of all."""
-    return min(_confidences(entry), default=None if entry["regions"] else 0)
+    """That of the least sure item, or that none is missed. A meal with no item is the least sure."""
+    chances = [item["confidence"] for item in entry["items"]]
+    if (missed := entry.get("missed")) is not None:
+        chances.append(1 - missed)
+    return min(chances, default=None if entry["regions"] else 0)
 
 
 class Session:
-    """Photos are known by their place in the order of names, so no request ever names a file."""
+    """A photo is known by a key, so no request ever names a file.
+
+    Its state is its correction if it has one, and else the method's own result. Nothing of that
+    is held here, so the server may stop at any moment, and any number of pages may be open.
+    """
 
     def __init__(self, folder: OutputFolder) -> None:
-        self._folder, self._lock = folder, threading.Lock()
-        self._editors: dict[int, tuple[str, Editor, Entry]] = {}
+        self.folder = folder
         flat = [entry for entry in folder.entries() if len(entry["shape"]) == 2]
         if not flat:
             raise ValueError(f"{folder.root} holds no photo to review")
-        self._names = [entry["name"] for entry in flat]
-        self._digests = [entry["sha256"] for entry in flat]
-        #: Tells a page that outlived its server whether the numbers still mean the same photos.
-        self.edition = uuid.uuid5(uuid.NAMESPACE_OID, ascii([self._names, self._digests])).hex
-        # A stop may have come after a correction was saved, but before the files made from it.
+        self._names = {self._key(entry): entry["name"] for entry in flat}
+        #: The keys of the photos with each hash, which share a correction.
+        self._copies: dict[str, list[str]] = {}
         for entry in flat:
-            if self._revision(entry) not in ("", entry["correction"]):
-                with contextlib.suppress(ValueError):  # Opening the photo will say why.
-                    result = corrections.load(folder.root, entry["sha256"], tuple(entry["shape"]))
-                    self._publish(entry, self._read(entry), result)
-        self._write_summaries()
+            self._copies.setdefault(photo_hash(entry["sha256"]), []).append(self._key(entry))
+        self._locks = {digest: threading.Lock() for digest in self._copies}
+        self._reading, self._writing = threading.Lock(), threading.Lock()
+        self._image = functools.lru_cache(_OPEN_PHOTOS)(self._read_image)
+        self._view = functools.lru_cache(_OPEN_PHOTOS)(self._read_view)
+        self._update_files(flat)
 
-    def photos(self) -> list[dict[str, object]]:
-        """Those that are not checked come first, the least confident first."""
-        photos = [
-            (bool(entry["correction"]), _confidence(entry), index, entry["image"])
-            for index, entry in enumerate(map(self._entry, range(len(self._names))))
-        ]
-        photos.sort(key=lambda photo: (photo[0], photo[1] or 0))
-        keys = "checked", "confidence", "id", "title"
-        return [dict(zip(keys, photo, strict=True)) for photo in photos]
-
-    def open(self, index: int) -> dict[str, object]:
-        """A photo for the page, with the token that its edits must carry."""
-        with self._lock:
-            entry = self._entry(index)
-            image = self._read(entry)
-            labels = wavecut.read_labels(self._folder.root / entry["labels"], ignore=())
-            if labels.shape != image.shape[:2]:
-                raise ValueError(f"{entry['labels']} does not fit its photo")
-            editor = Editor(image, labels, [item["name"] for item in entry["items"]])
-            for copy in self._copies(index):
-                self._editors.pop(copy, None)
-            self._editors[index] = (token := uuid.uuid4().hex), editor, entry
-            self._editors = dict(list(self._editors.items())[-_OPEN_EDITORS:])
-        checked = bool(entry["correction"])
-        confidence = {} if checked else dict(enumerate(_confidences(entry), 1))
-        return {"token": token, "checked": checked, "confidence": confidence, **editor.for_page()}
-
-    def save(self, index: int, token: str, owners: object, names: object, checked: bool) -> str:
-        """The correction is safe first; the other files follow from it, for each copy of the photo.
-
-        If not `checked`, all edits were undone, and the photo goes back to how it was opened.
-        The result is a notice for the reviewer, if there is any.
-        """
-        with self._lock:
-            if token != self._editors.get(index, (None,))[0]:
-                raise StaleEditorError
-            _, editor, opened = self._editors[index]
-            root, digest = self._folder.root, opened["sha256"]
-            if checked or opened["correction"]:
-                corrections.save(root, digest, *editor.correction(owners, names))
-                result = corrections.load(root, digest, tuple(opened["shape"]))
-            else:
-                corrections.remove(root, digest)
-                result = Result(editor.original(), _confidences(opened))
-            for copy in self._copies(index):
-                self._publish(self._entry(copy), editor.image, result)
-            return self._write_summaries()
-
-    def _write_summaries(self) -> str:
-        try:
-            self._folder.write_summaries()
-        except LockedError as error:
-            logging.getLogger(__name__).warning(error)
-            return str(error)
-        return ""
-
-    def _copies(self, index: int) -> list[int]:
+    def photos(self, keys: Iterable[str] = ()) -> list[dict[str, object]]:
+        """A row for each photo, or for those with these `keys`."""
         return [
-            other for other, digest in enumerate(self._digests) if digest == self._digests[index]
+            {
+                "key": key,
+                "title": entry["image"],
+                "checked": is_checked(entry),
+                "confidence": None if entry["correction"] else _confidence(entry),
+                "stamp": entry["correction"],
+            }
+            for key in keys or self._names
+            for entry in [self._entry(key)]
         ]
 
-    def _entry(self, index: int) -> Entry:
-        entry = self._folder.entry(self._names[index])
-        assert entry is not None  # The folder is locked, and nothing here removes a record.
+    def names(self) -> list[str]:
+        """Those that were typed or that the model suggested, the commonest first."""
+        uses = Counter(item["name"] for entry in self.folder.entries() for item in entry["items"])
+        return [name for name, _ in uses.most_common() if name]
+
+    def open(self, key: str) -> dict[str, object]:
+        """All that the page needs to edit a photo."""
+        _check_unchanged(self._entry(key), self.folder)
+        valid = self.view(key).valid()
+        with self._lock(key):
+            entry = self._entry(key)
+            own = self.folder.own_result(entry)
+            state = self._state(entry, own)
+            history = self._history(entry, digest := state.digest())
+        return {
+            "shape": entry["shape"],
+            "valid": valid,
+            "state": state.for_page(),
+            "basis": digest,
+            "history": history.edits,
+            "own": own and State.of(own, checked=False).for_page(),
+            "doubts": _doubts(own) if own else {},
+        }
+
+    def add_edits(self, key: str, edits: object) -> dict[str, object]:
+        """Save those that are new. The answer has a notice if a file could not follow them."""
+        with self._lock(key):
+            entry = self._entry(key)
+            sent = as_edits(edits, tuple(entry["shape"]))
+            own = self.folder.own_result(entry)
+            state = self._state(entry, own)
+            history = self._history(entry, state.digest())
+            if new := history.unseen(sent):
+                state = state.after([edit["patch"] for edit in new])
+                history.append(new, digest := state.digest())
+                if own and digest == State.of(own, checked=False).digest():
+                    corrections.remove(self.folder.root, entry["sha256"])
+                else:
+                    corrections.save(self.folder.root, entry["sha256"], *state)
+            copies = self._copies[photo_hash(entry["sha256"])]
+            notice = self._update_files(list(map(self._entry, copies)))
+            count = len(history.edits) + len(new)
+            return {"edits": count, "photos": self.photos(copies), "notice": notice}
+
+    def view(self, key: str) -> views.View:
+        with self._reading:
+            return self._view(key)
+
+    def thumbnail(self, key: str) -> views.Picture:
+        entry, root, labels = self._entry(key), self.folder.root, None
+        if fits(tuple(entry["shape"])):
+            labels = wavecut.read_labels(root / entry["labels"], ignore=())
+        return views.thumbnail(root / "overlays" / f"{entry['name']}.jpg", labels)
+
+    def _update_files(self, entries: list[Entry]) -> str:
+        """Make again whatever does not follow from the corrections. The result is a notice."""
+        notices = []
+        with self._writing:
+            for entry in entries:
+                try:
+                    self._update_photo(entry)
+                except (ValueError, OSError) as error:
+                    notices.append(f"the files of {entry['image']} are out of date: {error}")
+            try:
+                self.folder.write_summaries()
+            except LockedError as error:
+                notices.append(str(error))
+        for notice in notices:
+            logging.getLogger(__name__).warning(notice)
+        return "; ".join(notices)
+
+    def _update_photo(self, entry: Entry) -> None:
+        revision = corrections.revision(self.folder.root, entry["sha256"])
+        # Labels that were set aside, with no correction, are from a save that did not finish.
+        if revision == entry["correction"] and (revision or "uncorrected" not in entry):
+            return
+        result = self._result(entry, None if revision else self.folder.own_result(entry))[0]
+        segmented = Segmented(self._image(self._key(entry)), result, self.folder.settings)
+        self.folder.save(photo_of(entry), entry["sha256"], revision, segmented)
+
+    def _result(self, entry: Entry, own: Result | None) -> tuple[Result, bool]:
+        """The correction, or else the method's `own` result; and whether it is checked."""
+        root, shape = self.folder.root, tuple(entry["shape"])
+        if corrections.revision(root, entry["sha256"]):
+            result = corrections.load(root, entry["sha256"], shape)
+            return result, not result.unchecked
+        if own is None or own.labels.shape != shape:
+            raise ValueError(f"the result of {entry['image']} is missing: run its batch again")
+        return own, False
+
+    def _state(self, entry: Entry, own: Result | None) -> State:
+        return State.of(*self._result(entry, own))
+
+    def _history(self, entry: Entry, digest: str) -> History:
+        name = f"{photo_hash(entry['sha256'])}.jsonl"
+        return History(self.folder.root / MARKER / "history" / name, digest)
+
+    def _key(self, entry: Entry) -> str:
+        """It differs for another photo of the same name, which an old page's edits must not reach."""
+        return self.folder.record_path(entry["name"]).stem + entry["sha256"][:16]
+
+    def _entry(self, key: str) -> Entry:
+        if not (key in self._names and (entry := self.folder.entry(self._names[key]))):
+            raise NoSuchPhotoError("the folder no longer has this photo")
         return entry
 
-    def _revision(self, entry: Entry) -> str:
-        return corrections.revision(self._folder.root, entry["sha256"])
+    def _lock(self, key: str) -> contextlib.AbstractContextManager[bool]:
+        return self._locks[photo_hash(self._entry(key)["sha256"])]
 
-    def _read(self, entry: Entry) -> np.ndarray:
-        photo, settings = photo_of(entry), self._folder.settings
-        is_there = all(path.exists() for path in photo.paths)
-        if not (
-            is_there and entry["sha256"].startswith(corrections.photo_hash(photo.digest(settings)))
-        ):
-            raise ValueError(
-                f"{photo.path} has moved or changed: run the batch again, and then the review"
-            )
-        return photo.read(settings)
+    def _read_image(self, key: str) -> np.ndarray:
+        _check_unchanged(entry := self._entry(key), self.folder)
+        return photo_of(entry).read(self.folder.settings)
 
-    def _publish(self, entry: Entry, image: np.ndarray, result: Result) -> None:
-        photo = photo_of(entry)
-        segmented = Segmented(image, result, self._folder.settings)
-        self._folder.save(photo, entry["sha256"], self._revision(entry), segmented)
+    def _read_view(self, key: str) -> views.View:
+        image, mask = self._image(key), None
+        if self._masks:
+            source = self._masks[photo_of(self._entry(key))]
+            mask = source.read(image.shape[:2], ignore=())
+        return views.View(image, mask, self.folder.settings)
+
+    @functools.cached_property
+    def _masks(self) -> Pairs | None:
+        where = self.folder.settings.files().get("mask")
+        return Pairs(list(map(photo_of, self.folder.entries())), where) if where else None
+
+
+def _check_unchanged(entry: Entry, folder: OutputFolder) -> None:
+    photo = photo_of(entry)
+    is_there = all(path.exists() for path in photo.paths)
+    if not (is_there and photo_hash(entry["sha256"]) == photo_hash(photo.digest(folder.settings))):
+        raise ValueError(
+            f"{photo.path} has moved or changed: run the batch again, and then the review"
+        )
+
+
+def _doubts(own: Result) -> dict[int, dict[str, float]]:
+    """How sure the method is of each item, and of the name that it suggests."""
+    labels = items_of(np.asarray(own.labels))
+    items = zip(labels, own.confidence or (), own.name_confidence or (), strict=False)
+    return {label: {"item": item, "name": name} for label, item, name in items}
