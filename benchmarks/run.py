@@ -22,7 +22,7 @@ SUITES = {
     for suite in (
         *(superpixels.small, superpixels.counts, superpixels.large),
         *(papers.regions, papers.published, papers.stripes, papers.scores),
-        *(learned.learned_speed, learned.learned_accuracy, learned.boundaries),
+        *(learned.learned_speed, learned.learned_accuracy, learned.fields, learned.boundaries),
         *(meals.foods, meals.names, meals.foods_speed, meals.training),
         *(scaling.sizes, scaling.kinds, commands.startup, commands.compiling, commands.batch),
         *(board.board_superpixels, board.board_regions, board.board_rest, board.board_commands),

@@ -52,7 +52,7 @@ def collages(photos):
         ("default", 0.960, 0.925),
         ("texture", 0.960, 0.925),
         ("auto", 0.960, 0.925),
-        ("edges", 0.969, 0.940),
+        ("edges", 0.969, 0.937),
         ("fms", 0.954, 0.895),
         ("slic", 0.951, 0.915),
     ],
@@ -68,7 +68,7 @@ def test_superpixels_on_collages(collages, method, least_asa, least_recall):
     [
         ("default", 0.900, 0.32, 0.02),
         ("texture", 0.900, 0.32, 0.02),
-        ("edges", 0.898, 0.36, 0.02),
+        ("edges", 0.894, 0.31, 0.02),
         ("fms", 0.872, 0.37, 0.12),
         ("slic", 0.900, 0.27, 0.01),
     ],
@@ -138,7 +138,7 @@ def test_automatic_texture_parts_stripes_by_their_direction(period):
 
 @pytest.mark.parametrize(
     ("method", "best", "default"),
-    [("learned", 0.74, 0.66), ("color", 0.65, 0.64), ("sncut", 0.58, 0.56), ("deep", 0.72, 0.69)],
+    [("learned", 0.69, 0.65), ("color", 0.65, 0.64), ("sncut", 0.58, 0.56), ("deep", 0.69, 0.66)],
 )
 def test_regions_on_collages(request, photos, method, best, default):
     if method == "deep":

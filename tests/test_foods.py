@@ -207,7 +207,7 @@ def test_a_released_model_is_saved_as_it_was_and_is_no_start(tmp_path):
 
 
 def test_a_model_names_the_edge_network_that_is_shipped():
-    network = resources.files("wavecut").joinpath("models/edges.onnx").read_bytes()
+    network = resources.files("wavecut").joinpath("models/food_edges.onnx").read_bytes()
     assert photo.NETWORKS[1].endswith(hashlib.sha256(network).hexdigest()[:16])
 
 

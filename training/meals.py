@@ -14,7 +14,7 @@ import numpy as np
 
 import wavecut
 from wavecut.core.image import Raster
-from wavecut.features.edges import learned_edges
+from wavecut.features.edges import food_edges
 from wavecut.regions.leaves import Request
 
 #: The count that the marks were made on.
@@ -34,7 +34,7 @@ def marked_meals(data):
         image = wavecut.read_image(path := data / "food/meals-train/images" / name)
         raster = Raster(image, None, True, (1.0, 1.0))
         request = Request(raster, 1, _MARKED_SUPERPIXELS)
-        superpixels = request.superpixels(learned_edges(raster, 1)).paint()
+        superpixels = request.superpixels(food_edges(raster, 1)).paint()
         items = np.zeros(_MARKED_SUPERPIXELS + 1, np.int32)
         for number, points in enumerate(foods, 1):
             items[superpixels[tuple(np.transpose(points))]] = number

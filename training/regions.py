@@ -1,86 +1,85 @@
-"""Fit the merging MLPs of `method="learned"` and `method="deep"`, into the package.
+"""Fit the merging MLP of `method="learned"` or `method="deep"`, into the package.
 
-They learn from BSDS500 train, and from the food trays' train folder so that a dish is one region.
+WORK is the folder of `edges.py`. Its first network has seen no micrograph or aerial view, so what
+it makes of those shows the MLP how the edges of an unknown field look.
 """
 
 import argparse
-import itertools
 from pathlib import Path
-from typing import NamedTuple
 
-import dishes
+import fields
 import numpy as np
+import teacher
 import torch
+import views
+from merger import fit_merger, fit_projection, ground_truth_for
 
-import wavecut
-from wavecut.core.image import Raster
-from wavecut.features import dino
+from wavecut.core.image import as_raster, as_values
 from wavecut.features.edges import learned_edges
 from wavecut.regions.graph_features import describe
-from wavecut.regions.learned import MIN_AREA
+from wavecut.regions.learned import MIN_AREA, superpixel_count
 from wavecut.regions.leaves import Request
 from wavecut.regions.model import Model
-from wavecut.regions.training import fit_merger, fit_projection, ground_truth_for
+from wavecut.superpixel.multiscale import FOR_REGIONS
 
-#: The logit that becomes level 0.5: near the best for both covering and object F on train photos.
-MIDDLE = {"learned": 0.5, "deep": 0.2}
-
-
-class View(NamedTuple):
-    """A training image. One that is `mirrored` shares DINOv2's features with the one of its name."""
-
-    name: str
-    image: np.ndarray
-    ground_truth: np.ndarray
-    has_background: bool = False
-    mirrored: bool = False
-
-
-def bsds_views(data):
-    """Each photo, and its mirror image; a quarter of those are in grey."""
-    for index, path in enumerate(sorted(data.glob("bsds500/images/train/*.jpg"))):
-        name, image = name_of(path, data), wavecut.read_image(path)
-        ground_truth = wavecut.read_labels(data / f"bsds500/groundTruth/train/{path.stem}.mat")
-        yield View(name, image, ground_truth)
-        image = image if index % 4 else image[..., [1, 1, 1]]
-        yield View(name, image[:, ::-1], ground_truth[..., ::-1], mirrored=True)
+MODELS = Path(__file__).parents[1] / "src/wavecut/models"
+#: The logit that becomes level 0.5: the best over all fields on held-out train images.
+MIDDLE = {"learned": 0.1, "deep": 0.1}
+#: How many views of each source are seen through the final edge network, and through the first.
+VIEWS = {"photos": 440, "trays": 100, "generated": 80, "nuclei": 100, "aerial": 30, "neurons": 20}
+UNFAMILIAR_VIEWS = {"nuclei": 25, "aerial": 8, "neurons": 10}
+SIDE = 288
+#: A photo should have few objects, and a food no crumbs. A tray's background is mostly one region.
+PHOTO, TRAY = {"least_size": 300}, {"least_size": 3000, "background_weight": 0.2}
+#: Elsewhere, a region under this share of the objects' width squared is likelier a part of a rim.
+SLIVER = 0.4
 
 
-def tray_views(data):
-    trays, rng = dishes.read_set(data / "food/trays/train"), np.random.default_rng(0)
-    for path, image, mask in trays:
-        yield View(name_of(path, data), image, mask[None], True)
-        image, mask = dishes.heaped(image, mask, trays, rng)
-        yield View(f"{name_of(path, data)}_heaped", image, mask[None], True)
+def views_of(examples, count, rng):
+    """A photo is seen as it is, then mirrored, then zoomed; any other image, always in part."""
+    for number in rng.permutation(max(count, len(examples)))[:count]:
+        turn, example = number // len(examples), examples[number % len(examples)]
+        if example.width is not None:
+            yield views.view(example, (SIDE, SIDE), views.usual_zoom(example, rng), rng)
+        elif turn < 2:
+            yield views.mirrored(example, rng) if turn else example
+        else:
+            zoom = np.exp(rng.uniform(-0.3, 0.3))
+            shape = [int(side * min(zoom, 1)) for side in example.image.shape[:2]]
+            yield views.view(example, shape, zoom, rng)
 
 
-def name_of(path, data):
-    return path.relative_to(data).as_posix().replace("/", "_")
+def leaves_of(example, network, more=1):
+    """What `describe` takes, and the ground truth, with `more` times the usual superpixels."""
+    raster = as_raster(as_values(example.image))
+    edges = learned_edges(raster, 1, network=network)
+    superpixels = Request(raster).superpixels(
+        edges, int(more * superpixel_count(edges)), FOR_REGIONS
+    )
+    ground_truth = ground_truth_for(superpixels, example.truths, example.partial)
+    if example.width is None:
+        ground_truth = ground_truth._replace(**(TRAY if example.partial else PHOTO))
+    else:
+        ground_truth = ground_truth._replace(least_size=SLIVER * example.width**2)
+    return superpixels, edges, example.patches, ground_truth
 
 
-def raster_of(view):
-    return Raster(np.ascontiguousarray(view.image), None, True, (1.0, 1.0))
+def gather(sources, counts, network):
+    rng = np.random.default_rng(0)
+    return [
+        leaves_of(view, network, np.exp(rng.normal(0.1, 0.35)))
+        for source, count in counts.items()
+        if source in sources
+        for view in views_of(sources[source], count, rng)
+    ]
 
 
-def patches_of(view, cache):
-    if not (saved := cache / f"{view.name}.npy").exists():
-        cache.mkdir(exist_ok=True)
-        np.save(saved, dino.patch_features(raster_of(view)).astype(np.float16))
-    return np.load(saved).astype(np.float32)[:, :: -1 if view.mirrored else 1]
-
-
-def fit(method, data, cache):
-    photos = []
-    for view in itertools.chain(bsds_views(data), tray_views(data)):
-        edges = learned_edges(raster := raster_of(view), 1)
-        superpixels = Request(raster).superpixels(edges)
-        patches = patches_of(view, cache) if method == "deep" else None
-        ground_truth = ground_truth_for(superpixels, view.ground_truth, view.has_background)
-        photos.append((superpixels, edges, patches, ground_truth))
+def fit(method, leaves):
     projection = None
     if method == "deep":
-        projection = fit_projection([(describe(*photo)[0], true) for *photo, true in photos])
-    graphs = [(describe(*photo, projection)[1], true) for *photo, true in photos]
+        photos = leaves[: VIEWS["photos"] + VIEWS["trays"]]
+        projection = fit_projection([(describe(*each)[0], true) for *each, true in photos])
+    graphs = [(describe(*each, projection)[1], true) for *each, true in leaves]
     merger = fit_merger(graphs, MIN_AREA)
     merger.last[-1] -= MIDDLE[method]
     return Model(merger, projection)
@@ -88,12 +87,14 @@ def fit(method, data, cache):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("method", choices=("learned", "deep"))
-    parser.add_argument("data", type=Path, help="a folder with bsds500/ and food/trays/")
-    parser.add_argument(
-        "--cache", type=Path, default=Path(".dino_cache"), help="for DINOv2's features"
-    )
+    parser.add_argument("method", choices=MIDDLE)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    target = Path(__file__).parents[1] / f"src/wavecut/models/{arguments.method}.npz"
-    fit(arguments.method, arguments.data, arguments.cache).save(target)
+    sources = fields.read_sources(arguments.data, VIEWS["generated"], seed=1)
+    if arguments.method == "deep":
+        sources = {k: list(teacher.with_patches(v, arguments.work)) for k, v in sources.items()}
+    leaves = gather(sources, VIEWS, MODELS / "edges.onnx")
+    leaves += gather(sources, UNFAMILIAR_VIEWS, arguments.work / "first.onnx")
+    fit(arguments.method, leaves).save(MODELS / f"{arguments.method}.npz")

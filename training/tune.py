@@ -52,7 +52,7 @@ SEARCHES = {
     "edges": (
         partial(superpixel_merit, edges=True, most_density=0.197),
         2e-5,
-        {multiscale: "EDGE_GAIN EDGE_COST EDGE_SMALL EDGE_SMOOTHNESS EDGE_CUT"},
+        {multiscale.BY_NETWORK: "color_gain position_weight gain cost small smoothness cut"},
     ),
     "color": (
         region_merit,

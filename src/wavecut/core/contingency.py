@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wavecut.core.jit import at, kernel, routine
+from wavecut.core.jit import at, formula, kernel, routine
 
 #: Odd multipliers with well-mixed bits, which scatter a pair of labels over a hash table.
 _MIX_ONE, _MIX_BOTH = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
@@ -27,13 +27,18 @@ def tally(entries: np.ndarray) -> Tally:
     return Tally(pairs[:found].copy(), totals[:found].copy())
 
 
+@formula
+def pair_hash(one: int, other: int) -> int:
+    return (one * _MIX_ONE + other) * _MIX_BOTH >> 32
+
+
 @kernel
 def _tally(entries: np.ndarray, slots: np.ndarray, pairs: np.ndarray, totals: np.ndarray) -> int:
     """`slots` is a hash table of row numbers plus one, with linear probing."""
     found = 0
     for index in range(len(entries)):
         one, other, amount = entries[index, 0], entries[index, 1], entries[index, 2]
-        slot = (one * _MIX_ONE + other) * _MIX_BOTH >> 32
+        slot = pair_hash(one, other)
         while True:
             slot &= slots.size - 1
             row = slots[at(slot)] - 1

@@ -8,7 +8,7 @@ from scipy import sparse
 from wavecut.core.image import Raster
 from wavecut.core.runs import Runs
 from wavecut.features import dino
-from wavecut.features.edges import applies_to, learned_edges
+from wavecut.features.edges import applies_to, food_edges
 from wavecut.features.pooling import Pooler
 from wavecut.regions.graph_features import (
     HUE_STEP,
@@ -63,7 +63,7 @@ def extract_features(
     if count > _MOST_ISLANDS:
         raise ValueError(f"the photo's mask has {count} islands, and the limit is {_MOST_ISLANDS}")
     layers = dino.layer_features(raster, gpu, threads)
-    edges = learned_edges(raster, threads)
+    edges = food_edges(raster, threads)
     superpixels = Request(raster, threads, count).superpixels(edges)
     described = describe(superpixels, edges, None if projection is None else layers[-1], projection)
     pool = Pooler(superpixels, edges.level.scale)

@@ -4,10 +4,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecut.core.jit import at, formula, kernel
+from wavecut.core.jit import formula, kernel
+from wavecut.regions.contraction import (
+    Adjacency,
+    Tournament,
+    adjacency_of,
+    least,
+    list_edges,
+    move_edge,
+    new_tournament,
+    remove_edge,
+    set_key,
+)
 from wavecut.regions.graph_features import LENGTH, STRENGTH, GraphFeatures
 from wavecut.regions.model import MLP
 
+#: All of a region's pairs are predicted again once it has grown by this factor, and until then
+#: only those that change or come up. So a background with thousands of neighbours takes linear
+#: time. On held-out train images it scores as well as predicting after every merge.
+GROWTH = 1.5
 #: Keeps logarithms and ratios finite. The trained models depend on it.
 _TINY = np.float32(1e-3)
 #: Rounding must not leave an outline at 0 or below.
@@ -46,6 +61,16 @@ class _Activations(NamedTuple):
     last: np.ndarray
 
 
+class _Agenda(NamedTuple):
+    """Which predictions are out of date. Times are numbers of merges."""
+
+    queue: Tournament  #: each pair's latest logit
+    predicted: np.ndarray  #: when that was
+    changed: np.ndarray  #: when each region last grew
+    refreshed: np.ndarray  #: its size when all its pairs were last predicted
+    due: np.ndarray  #: the pairs to predict next
+
+
 def feature_count(graph: GraphFeatures) -> int:
     """How many features describe a pair."""
     groups = graph.variances.shape[1]
@@ -57,7 +82,7 @@ def agglomerate(
 ) -> tuple[History, TrainingSamples]:
     """Merge until no two regions touch, and keep up to `most_samples` training samples.
 
-    A region under the share `min_area` of the image always merges at a negative logit.
+    A region under `min_area`, in the units of the graph's sizes, always merges at a negative logit.
     """
     count, edges, width = len(graph.sizes), len(graph.pairs), feature_count(graph)
     mlp.check_inputs(width)
@@ -71,7 +96,14 @@ def agglomerate(
     )
     widths = width, *(layer.shape[1] for layer in mlp)
     activations = _Activations(*(np.empty(each, np.float32) for each in widths))
-    scratch = activations, np.empty(edges, np.float32), np.full(count, -1, np.int32)
+    agenda = _Agenda(
+        new_tournament(edges),
+        predicted=np.zeros(edges, np.int32),
+        changed=np.zeros(count, np.int32),
+        refreshed=graph.sizes.copy(),
+        due=np.arange(edges, dtype=np.int32),
+    )
+    scratch = activations, adjacency_of(graph.pairs, count), agenda
     made, sampled = _agglomerate(graph, mlp, float(min_area), history, samples, *scratch)
     history = history._replace(merges=merges[:made], logits=logits[:made])
     return history, TrainingSamples(*(column[:sampled] for column in samples))
@@ -85,50 +117,55 @@ def _agglomerate(
     history: History,
     samples: TrainingSamples,
     activations: _Activations,
-    logits: np.ndarray,
-    edge_to: np.ndarray,
+    adjacency: Adjacency,
+    agenda: _Agenda,
 ) -> tuple[int, int]:
-    """Graphs are small, so each merge scans the live pairs, which are kept at the front.
-
-    `edge_to` has the edge from the newest region to each of its neighbours, and is otherwise -1.
-    """
-    pairs, borders = graph.pairs, graph.borders
-    live, made, sampled, kept = len(pairs), 0, 0, -1
-    while live:
-        best = 0
-        for edge in range(live):
-            if kept < 0 or pairs[edge, 0] == kept:
-                logits[edge] = _predict(graph, edge, mlp, min_area, activations)
-                edge_to[pairs[edge, 1]] = -1
-                if kept < 0:
-                    history.initial[edge] = logits[edge]
-                if sampled < len(samples.times):
-                    _copy(activations.features, samples.features[sampled])
-                    _copy(pairs[edge], samples.pairs[sampled])
-                    samples.times[sampled], sampled = made, sampled + 1
-            best = edge if logits[edge] < logits[at(best)] else best
-        kept, gone = pairs[best, 0], pairs[best, 1]
-        _copy(pairs[best], history.merges[made])
-        history.logits[made] = logits[best]
+    made, sampled, waiting = 0, 0, len(graph.pairs)
+    while True:
+        for edge in agenda.due[:waiting]:
+            logit, agenda.predicted[edge] = _predict(graph, edge, mlp, min_area, activations), made
+            set_key(agenda.queue, edge, logit)
+            if not made:
+                history.initial[edge] = logit
+            if sampled < len(samples.times):
+                _copy(activations.features, samples.features[sampled])
+                _copy(graph.pairs[edge], samples.pairs[sampled])
+                samples.times[sampled], sampled = made, sampled + 1
+        best, logit = least(agenda.queue)
+        if logit == np.inf:
+            return made, sampled
+        kept, gone = graph.pairs[best]
+        if agenda.predicted[best] < max(agenda.changed[kept], agenda.changed[gone]):
+            agenda.due[0], waiting = best, 1
+            continue
+        if graph.sizes[kept] < graph.sizes[gone]:  # So an edge moves only as its region doubles.
+            kept, gone = gone, kept
+        history.merges[made, 0], history.merges[made, 1], history.logits[made] = kept, gone, logit
+        made = agenda.changed[kept] = made + 1
         _unite(graph, best, kept, gone)
-        made, edge = made + 1, 0
-        while edge < live:
-            one, other = pairs[edge, 0], pairs[edge, 1]
-            first, second = (one == kept) | (one == gone), (other == kept) | (other == gone)
-            if first | second:
-                beyond = other if first else one
-                if first & second or edge_to[beyond] >= 0:  # It is inside now, or doubles another.
-                    if first != second:
-                        for column in range(borders.shape[1]):
-                            borders[edge_to[beyond], column] += borders[edge, column]
-                    live -= 1
-                    _copy(borders[live], borders[edge])
-                    _copy(pairs[live], pairs[edge])
-                    logits[edge] = logits[live]
-                    continue
-                pairs[edge, 0], pairs[edge, 1], edge_to[beyond] = kept, beyond, edge
-            edge += 1
-    return made, sampled
+        waiting = _contract(graph, adjacency, agenda, best, kept, gone)
+
+
+@formula
+def _contract(
+    graph: GraphFeatures, adjacency: Adjacency, agenda: _Agenda, inner: int, kept: int, gone: int
+) -> int:
+    """Give the borders of `gone` to `kept`, and return how many pairs are due."""
+    never = np.float32(np.inf)
+    remove_edge(adjacency, inner)
+    set_key(agenda.queue, inner, never)
+    waiting = list_edges(adjacency, gone, agenda.due)
+    for index in range(waiting):
+        edge = agenda.due[index]
+        twin = agenda.due[index] = move_edge(adjacency, edge, gone, kept)
+        if twin != edge:
+            set_key(agenda.queue, edge, never)
+            for column in range(graph.borders.shape[1]):
+                graph.borders[twin, column] += graph.borders[edge, column]
+    if graph.sizes[kept] < GROWTH * agenda.refreshed[kept]:
+        return waiting
+    agenda.refreshed[kept] = graph.sizes[kept]
+    return list_edges(adjacency, kept, agenda.due)
 
 
 @formula

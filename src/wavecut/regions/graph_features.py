@@ -11,6 +11,7 @@ import numpy as np
 
 from wavecut.core.borders import border_strengths
 from wavecut.core.contingency import match_pairs
+from wavecut.core.jit import at, kernel, read_only
 from wavecut.core.runs import Runs
 from wavecut.features import dino
 from wavecut.features.color import lab_of
@@ -20,6 +21,8 @@ from wavecut.features.pooling import Pooler
 #: The first columns of `GraphFeatures.borders`. The steps in the other groups of vectors follow.
 LENGTH, STRENGTH, STRENGTH_CUBED, LIGHTNESS_STEP, HUE_STEP = range(5)
 
+#: Lengths are in this many pixels of the edge map, so that a tile is as it is in a mosaic.
+LENGTH_UNIT = 400
 #: These units bring each kind of mean near to 1.
 _LAB_UNIT = 20
 _TEXTURE_UNIT = 40
@@ -46,7 +49,7 @@ class Appearance(NamedTuple):
 class GraphFeatures(NamedTuple):
     """What is known of a graph of regions, as float32. Merging keeps it true, in place.
 
-    Sizes are shares of the image, and lengths are shares of the square root of its area.
+    Lengths are in `LENGTH_UNIT`; or for foods, in the square root of the photo's area.
     """
 
     sizes: np.ndarray
@@ -67,13 +70,18 @@ def describe(
 ) -> tuple[Appearance, GraphFeatures]:
     """Measure at the edge map's size. A `projection` adds DINOv2's `patches` to the graph."""
     pool = Pooler(superpixels, edges.level.scale)
-    means, side = _appearance(pool, edges, patches), math.sqrt(math.prod(superpixels.shape))
+    means = _appearance(pool, edges, patches)
+    scalars = [means.lightness, means.chroma, means.roughness, means.strength]
+    if edges.sizes is None or edges.widths is None:  # Foods are seen in their photo's frame.
+        side = math.sqrt(math.prod(superpixels.shape))
+        scalars.append(np.linalg.norm(means.centres - 0.5, axis=1))
+    else:
+        side = LENGTH_UNIT * math.sqrt(math.prod(edges.level.scale))
+        scalars += [pool(edges.sizes), pool(edges.widths)]
     position = means.centres * superpixels.shape / side
     vectors = [means.lightness[:, None], means.hue, means.texture, means.embedding, position]
     if means.deep is not None and projection is not None:
         vectors += [means.deep, means.deep @ projection]
-    off_centre = np.linalg.norm(means.centres - 0.5, axis=1)
-    scalars = means.lightness, means.chroma, means.roughness, means.strength, off_centre
 
     pairs, lengths = superpixels.borders()
     # A border too short to show at the edge map's size takes the strength inside its regions.
@@ -124,10 +132,17 @@ def _appearance(pool: Pooler, edges: Edges, patches: np.ndarray | None) -> Appea
 
 def _texture_map(rgb: np.ndarray, strength: np.ndarray) -> np.ndarray:
     """The steps across and down, and the edge strength: three bands are pooled as fast as one."""
-    bands = np.zeros(rgb.shape, np.uint8)
-    (_, green, _), (across, down, edge) = np.moveaxis(rgb, -1, 0), np.moveaxis(bands, -1, 0)
-    green = green.astype(np.int16)
-    across[:, 1:] = _LOG_STEPS.take(np.abs(np.diff(green, axis=1)))
-    down[1:] = _LOG_STEPS.take(np.abs(np.diff(green, axis=0)))
-    edge[:] = strength
+    bands = np.empty(rgb.shape, np.uint8)
+    _fill_bands(read_only(rgb), read_only(strength), _LOG_STEPS, bands)
     return bands
+
+
+@kernel
+def _fill_bands(rgb: np.ndarray, strength: np.ndarray, steps: np.ndarray, out: np.ndarray) -> None:
+    for y in range(len(rgb)):
+        row, above, left = rgb[y], rgb[max(y - 1, 0)], np.int32(rgb[y, 0, 1])
+        for x in range(len(row)):
+            green = np.int32(row[x, 1])
+            out[y, x, 0] = steps[at(abs(green - left))]
+            out[y, x, 1] = steps[at(abs(green - np.int32(above[x, 1])))]
+            out[y, x, 2], left = strength[y, x], green

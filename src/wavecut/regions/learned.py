@@ -1,23 +1,30 @@
 """The learned hierarchies: a small network decides which two regions merge next."""
 
 import dataclasses
+import math
+from pathlib import Path
 
 import numpy as np
 
-from wavecut.core.contingency import match_pairs
 from wavecut.features import dino
-from wavecut.features.edges import applies_to, learned_edges
-from wavecut.features.pooling import Pooler
+from wavecut.features.edges import Edges, applies_to, learned_edges
 from wavecut.regions.agglomeration import agglomerate
-from wavecut.regions.graph_features import describe
-from wavecut.regions.leaves import Request, coarsen
-from wavecut.regions.model import logistic, shipped_model
-from wavecut.regions.tree import Hierarchy
+from wavecut.regions.graph_features import LENGTH_UNIT, describe
+from wavecut.regions.leaves import Request
+from wavecut.regions.model import Model, logistic, shipped_model
+from wavecut.regions.tree import Hierarchy, MergeTree
+from wavecut.superpixel.multiscale import FOR_REGIONS
+from wavecut.superpixel.seeds import DEFAULT_COUNT
 
 #: A merge's level is the logistic function of its logit over this, which spreads the levels evenly.
 TEMPERATURE = 1.5
-#: No region under this share of the image is left at level 0.5.
-MIN_AREA = 0.002
+# Sizes are in pixels of the edge map. They were set by hand on the train folders.
+#: No smaller region is left at level 0.5.
+MIN_AREA = 12 / LENGTH_UNIT**2
+#: Superpixels grow between these sizes as the objects do between these widths.
+SUPERPIXEL_SIZES, OBJECT_WIDTHS = (50, 100, 400), (18, 36, 50)
+#: The edge map is made large enough to give this much to each superpixel that is asked for.
+LEAST_SIZE = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,22 +34,28 @@ class Learned:
     name: str
 
     def __call__(self, request: Request) -> Hierarchy:
-        raster, model = request.raster, shipped_model(self.name)
-        if not applies_to(raster):
+        if not applies_to(request.raster):
             raise ValueError(
-                f'method="{self.name}" is for colour and grey photos: give other images method="ward"'
+                f'method="{self.name}" is for colour and grey images: give other images method="ward"'
             )
-        edges = learned_edges(raster, request.threads)
-        superpixels, level = request.superpixels(edges), edges.level
-        pairs = superpixels.borders().pairs
-        coarse = coarsen(superpixels, lambda: Pooler(superpixels, level.scale)(level.pixels), pairs)
-        patches = None
-        if model.projection is not None:
-            patches = dino.patch_features(raster, request.gpu, request.threads)
-        _, graph = describe(superpixels.relabelled(coarse.nodes), edges, patches, model.projection)
-        history, _ = agglomerate(graph, model.merger, MIN_AREA)
-        affinities = np.ones(len(pairs))
-        here, there = match_pairs(np.sort(coarse.nodes[pairs]), graph.pairs)
-        affinities[here] = logistic(-history.initial[there])
-        levels = logistic(np.maximum.accumulate(history.logits) / TEMPERATURE)
-        return coarse.hierarchy(history.merges, levels, affinities)
+        return learned_hierarchy(request, shipped_model(self.name))
+
+
+def learned_hierarchy(request: Request, model: Model, network: str | Path = "edges") -> Hierarchy:
+    """Merge by `model`, along the edges that `network` finds."""
+    raster, threads, gpu = request.raster, request.threads, request.gpu
+    asked = request.labels.highest if request.labels else request.count()
+    edges = learned_edges(raster, threads, LEAST_SIZE * asked, network)
+    superpixels = request.superpixels(edges, superpixel_count(edges), FOR_REGIONS)
+    patches = None if model.projection is None else dino.patch_features(raster, gpu, threads)
+    _, graph = describe(superpixels, edges, patches, model.projection)
+    history, _ = agglomerate(graph, model.merger, MIN_AREA)
+    levels = logistic(np.maximum.accumulate(history.logits) / TEMPERATURE)
+    tree = MergeTree(superpixels.highest, history.merges, levels)
+    return Hierarchy(superpixels, tree, graph.pairs, logistic(-history.initial))
+
+
+def superpixel_count(edges: Edges) -> int:
+    """As many as keep the image's objects apart."""
+    size = np.interp(edges.object_width, OBJECT_WIDTHS, SUPERPIXEL_SIZES)
+    return max(math.ceil(edges.level.area / size), DEFAULT_COUNT)

@@ -11,7 +11,7 @@ from wavecut.core.union_find import joined
 from wavecut.features.edges import Edges
 from wavecut.regions.tree import DEFAULT_THRESHOLD, Hierarchy, MergeTree
 from wavecut.superpixel.merging import Regions, extras_of, merge
-from wavecut.superpixel.multiscale import multiscale_superpixels
+from wavecut.superpixel.multiscale import BY_MAP, Guidance, multiscale_superpixels
 from wavecut.superpixel.seeds import DEFAULT_COUNT, as_count
 
 #: The methods' costs grow with the square of the nodes.
@@ -36,12 +36,17 @@ class Request(NamedTuple):
         count = as_count(self.n_segments, self.raster, default)
         return count if self.n_segments else enough_for(self.n_regions, count, self.raster.area)
 
-    def superpixels(self, edges: Edges | None = None, default: int = DEFAULT_COUNT) -> Runs:
+    def superpixels(
+        self, edges: Edges | None = None, default: int = DEFAULT_COUNT, guidance: Guidance = BY_MAP
+    ) -> Runs:
         """The caller's own, or else the default method's."""
         if self.labels:
             return self.labels
         count = self.count(default)
-        return runs_of(multiscale_superpixels(self.raster, count, self.threads, edges=edges), count)
+        labels = multiscale_superpixels(
+            self.raster, count, self.threads, edges=edges, guidance=guidance
+        )
+        return runs_of(labels, count)
 
 
 def enough_for(n_regions: int, count: int, area: int) -> int:

@@ -65,8 +65,8 @@ def hierarchy(
     image : array-like or PIL image
         As for `superpixels`.
     method : str or SNcut, optional
-        "learned", the default for colour and grey photos: a small shipped network finds edges,
-        and another decides which regions merge.
+        "learned", the default for colour and grey images, from photos to micrographs: a small
+        shipped network finds edges, and another decides which regions merge.
         "deep": the same with DINOv2's features; slower and better.
         "ward", the default for maps, many bands and volumes: small superpixels merge by the growth
         of their variance. It is untrained, and its threshold does not depend on the image's extent.

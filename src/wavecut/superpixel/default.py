@@ -18,7 +18,7 @@ from wavecut.core.windows import LargeImage
 from wavecut.features.edges import Edges, applies_to, learned_edges
 from wavecut.features.texture import Texture, describe_texture
 from wavecut.superpixel.driver import Request
-from wavecut.superpixel.multiscale import multiscale_superpixels
+from wavecut.superpixel.multiscale import BY_MAP, BY_NETWORK, multiscale_superpixels
 from wavecut.superpixel.seeds import count_and_seeds
 
 if TYPE_CHECKING:
@@ -180,8 +180,12 @@ def superpixels(
     def divide(values: Values, threads: int) -> np.ndarray:
         raster = as_raster(values, color, value_range, spacing)
         count, points = count_and_seeds(raster, n_segments, size, seeds)
-        features = _texture(texture, raster, count, threads), _edges(edges, raster, threads)
-        return multiscale_superpixels(raster, count, threads, points, weight, *features)
+        found = _edges(edges, raster, threads)
+        features = _texture(texture, raster, count, threads), found
+        guidance = BY_MAP if found is None or found.embedding is None else BY_NETWORK
+        return multiscale_superpixels(
+            raster, count, threads, points, weight, *features, guidance=guidance
+        )
 
     if batch:
         return _each(divide, as_batch(image, channel_axis, mask), threads)

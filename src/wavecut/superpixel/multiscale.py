@@ -1,5 +1,6 @@
 """The stages of the default superpixels on the CPU, for an image that is whole in memory."""
 
+import dataclasses
 import functools
 import itertools
 import math
@@ -47,24 +48,42 @@ ROUGHNESS_WEIGHT = 0.45
 ROUGHNESS_FLOOR = 4.0
 #: Pieces under this share of the mean superpixel merge first, which prevents specks.
 SMALL = 0.17
-#: What an edge of full strength adds to the slowness, and to a squared distance in merging.
-EDGE_GAIN = 28.0
-EDGE_COST = 2.5
-#: Refining along an edge map wears small pieces down, so more of them must merge first.
-EDGE_SMALL = 0.33
-#: With an edge map `e`, two neighbours count `exp(-EDGE_CUT * (e1 + e2))`, times this smoothness.
-EDGE_SMOOTHNESS = 0.3
-EDGE_CUT = 3.0
 
 # Set by hand on BSDS500 train, trading speed against ASA.
 #: The march makes a piece for this many pixels, and this many for each superpixel if that is more.
 PIXELS_PER_PIECE = 7
 PIECES_PER_SUPERPIXEL = 3
-#: Beside the cost of an edge map, more pieces and passes are cheap.
-EDGE_PIXELS_PER_PIECE = 4.5
+#: Beside the cost of an edge map, more passes of refinement are cheap.
 EDGE_PASSES = 2
 #: Arrival times are compared to this many binary places: pieces of a few pixels need no more.
 _PRECISION = 2
+
+
+@dataclasses.dataclass(eq=False)
+class Guidance:
+    """How superpixels follow an edge map."""
+
+    color_gain: float  #: in place of `GAIN`
+    position_weight: float
+    #: What an edge of full strength adds to the slowness, and to a squared distance in merging.
+    gain: float
+    cost: float
+    cost_power: float  #: of the strength
+    #: Refining along an edge map wears small pieces down, so this replaces `SMALL`.
+    small: float
+    #: With an edge map `e`, two neighbours count `exp(-cut * (e1 + e2))`, times the smoothness.
+    smoothness: float
+    cut: float
+    narrowest: float  #: a superpixel's width on the level that is marched on
+    pixels_per_piece: float = 4.5
+
+
+#: For the caller's maps and those of `foods`, whose models depend on it.
+BY_MAP = Guidance(40, 0.25, 28, 2.5, 2, 0.33, smoothness=0.3, cut=3, narrowest=0)
+#: Chosen on BSDS500 train; `training/tune.py` searches it.
+BY_NETWORK = Guidance(100, 0.15, 60, 4, 1, 0.17, smoothness=1, cut=3, narrowest=7)
+#: Merged regions gain too little from the smallest pieces to pay for their time.
+FOR_REGIONS = dataclasses.replace(BY_NETWORK, narrowest=5, pixels_per_piece=14)
 
 
 class Metric(NamedTuple):
@@ -94,6 +113,7 @@ def multiscale_superpixels(
     edges: Edges | None = None,
     metric: Metric | None = None,
     even: bool = False,
+    guidance: Guidance = BY_MAP,
 ) -> np.ndarray:
     """Exactly `count` connected superpixels, one for each of `seeds` if those are given.
 
@@ -103,10 +123,11 @@ def multiscale_superpixels(
     schedule = Schedule(raster.shape, raster.area, count, seeds, weight, even)
     if texture is not None:
         raster = with_texture(raster, texture)
-    every = pyramid(raster, schedule.fewest_pixels, threads)
+    fewest = max(schedule.fewest_pixels, count * guidance.narrowest**2)
+    every = pyramid(raster, fewest, threads)
     levels = list(itertools.takewhile(lambda level: schedule.keeps_seeds_apart(level.scale), every))
     metric = metric or Metric.fit(levels[-1], raster.color, schedule.color_weight, texture)
-    return coarse_to_fine(CpuStages(schedule, levels, metric, threads, edges))
+    return coarse_to_fine(CpuStages(schedule, levels, metric, threads, edges, guidance))
 
 
 class CpuStages:
@@ -119,33 +140,34 @@ class CpuStages:
         metric: Metric,
         threads: int,
         edges: Edges | None = None,
+        guidance: Guidance = BY_MAP,
     ) -> None:
         self.schedule, self.levels, self.metric, self.threads = schedule, levels, metric, threads
-        self.depths = len(levels)
+        self.depths, self.guidance = len(levels), guidance
         self.strengths = strength_on(edges, levels) if edges else [None] * len(levels)
 
     def march_and_merge(self) -> np.ndarray:
         level, strength, count = self.levels[-1], self.strengths[-1], self.schedule.count
+        guidance = self.guidance
         if self.schedule.seeds is None:
-            size = PIXELS_PER_PIECE if strength is None else EDGE_PIXELS_PER_PIECE
+            size = PIXELS_PER_PIECE if strength is None else guidance.pixels_per_piece
             starts = starts_for(level.grid, level.mask, level.spacing, self.schedule, size)
         else:
             starts = level.grid.locate(self.schedule.seeds // level.scale)
-        fronts = _march_from(starts, level, self.metric, strength)
+        fronts = _march_from(starts, level, self.metric, strength, guidance)
         if len(starts) == count:
             return fronts.labels
         labels, area = level.grid.inside(fronts.labels), level.area
         pieces = runs_of(labels, len(starts))
         roughness = log_roughness(self.levels, fronts.labels, len(starts), ROUGHNESS_FLOOR)
         roughness = ROUGHNESS_WEIGHT * self.metric.roughness * roughness
-        extras = extras_of(
-            pieces.centroids(), level.spacing, area / count, POSITION_WEIGHT, roughness
-        )
+        weight = POSITION_WEIGHT if strength is None else guidance.position_weight
+        extras = extras_of(pieces.centroids(), level.spacing, area / count, weight, roughness)
         if strength is None:
             borders, edge_costs, small = pieces.borders(), None, SMALL
         else:
             borders, strengths = border_strengths(labels, strength)
-            edge_costs, small = EDGE_COST * strengths**2, EDGE_SMALL
+            edge_costs, small = guidance.cost * strengths**guidance.cost_power, guidance.small
         regions = Regions(fronts.centres, extras, fronts.sizes, np.zeros(len(extras), bool))
         merges = merge(regions, borders.pairs, count, small * area / count, edge_costs)
         renumber(fronts.labels, merges.numbers)
@@ -163,7 +185,8 @@ class CpuStages:
             pins[1:] = level.grid.locate(self.schedule.seeds // level.scale)
         smoothness, weights = smoothness_at(depth), NO_EDGE_WEIGHTS
         if strength is not None:
-            smoothness, weights = EDGE_SMOOTHNESS / 255**2, _edge_weights(level, strength)
+            smoothness = self.guidance.smoothness / 255**2
+            weights = _edge_weights(level, strength, self.guidance.cut)
         energy = Energy(self.metric.matrices, means, smoothness, pins, weights)
         for _ in range(1 if strength is None else EDGE_PASSES):
             refine_boundaries(level, labels, energy, self.threads)
@@ -200,13 +223,17 @@ def _regular_starts(grid: Grid, spacing: tuple[float, ...], count: int) -> np.nd
 
 
 def _march_from(
-    starts: np.ndarray, level: Level, metric: Metric, strength: np.ndarray | None
+    starts: np.ndarray,
+    level: Level,
+    metric: Metric,
+    strength: np.ndarray | None,
+    guidance: Guidance,
 ) -> Fronts:
     grid, features = level.grid, features_of(level, metric.matrices)
     velocity: Velocity = Quadratic(np.float32(1), np.float32(GAIN))
     if strength is not None:
         features = np.column_stack([features, grid.frame(strength / 255, np.float32)])
-        velocity = Guided(np.float32(GAIN), np.float32(EDGE_GAIN))
+        velocity = Guided(np.float32(guidance.color_gain), np.float32(guidance.gain))
     fronts = open_fronts(grid, level.mask, features.shape[1], len(starts))
     place_seeds(fronts, features, starts, 1)
     march(
@@ -215,6 +242,6 @@ def _march_from(
     return fronts
 
 
-def _edge_weights(level: Level, strength: np.ndarray) -> np.ndarray:
-    weights = np.rint(255 * np.exp(-EDGE_CUT * np.arange(256) / 255)).astype(np.uint8)
+def _edge_weights(level: Level, strength: np.ndarray, cut: float) -> np.ndarray:
+    weights = np.rint(255 * np.exp(-cut * np.arange(256) / 255)).astype(np.uint8)
     return level.grid.frame(weights.take(strength), np.uint8)

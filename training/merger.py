@@ -1,12 +1,12 @@
-"""Fitting a merging MLP to the pairs that its own merging meets. The fitting needs PyTorch."""
-
-from __future__ import annotations
+"""Fitting a merging MLP to the pairs that its own merging meets."""
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import nn
 
 from wavecut.core.labels import contingency_table
 from wavecut.core.runs import Runs
@@ -15,9 +15,6 @@ from wavecut.regions.agglomeration import History, TrainingSamples, agglomerate,
 from wavecut.regions.graph_features import STRENGTH, Appearance, GraphFeatures
 from wavecut.regions.model import MLP
 
-if TYPE_CHECKING:
-    import torch
-
 # These were set by hand. The shipped models were fitted with them.
 HIDDEN = (64, 32)
 _BATCH = 512
@@ -25,8 +22,9 @@ _BATCH = 512
 _MOST_SAMPLES = 30_000
 #: A sample of less weight is kept only by chance, which saves memory and loses no heavy one.
 _SURE_WEIGHT = 0.2
+_ROUNDS, _STEPS = 3, 12_000
 #: AdamW's learning rate and weight decay.
-_FROM_SCRATCH, _FINE_TUNING, _FOR_PROJECTION = (3e-3, 0.3), (1e-3, 0), (3e-3, 0.5)
+_FOR_MLP, _FOR_PROJECTION = (3e-3, 0.3), (3e-3, 0.5)
 #: A step of the projection's fit takes the nearest of some random pairs from each of a few photos.
 _PHOTOS_PER_STEP, _PAIRS_DRAWN, _PAIRS_KEPT = 8, 400, 128
 _PROJECTED_SIZE, _PROJECTION_STEPS, _PROJECTION_DEVIATION = 32, 2500, 0.15
@@ -40,16 +38,20 @@ class GroundTruth(NamedTuple):
     counts: np.ndarray
     #: Whether segment 0 is a background, of which nothing says how it divides.
     has_background: bool
+    #: The odds that a region of fewer pixels is one of its own are lowered in proportion.
+    least_size: float = 1
+    #: How far the background is taken for one region all the same.
+    background_weight: float = 0
 
     def affinity(self, one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For rows of counts: the chance that their pixels share a segment, and how sure that is."""
         one, other = (each / each.sum(axis=-1, keepdims=True).clip(1) for each in (one, other))
         same = np.einsum("...ts,...ts->...", one, other) / one.shape[-2]
-        unknown = self.has_background * (one[..., 0] * other[..., 0]).mean(axis=-1)
+        doubt = self.has_background * (1 - self.background_weight)
+        unknown = doubt * (one[..., 0] * other[..., 0]).mean(axis=-1)
         is_marked = one.any(axis=(-2, -1)) & other.any(axis=(-2, -1))
-        return ((same - unknown) / np.maximum(1 - unknown, 1e-6)).clip(0, 1), is_marked * (
-            1 - unknown
-        )
+        known = 1 - unknown
+        return ((same - unknown) / np.maximum(known, 1e-6)).clip(0, 1), is_marked * known
 
 
 def ground_truth_for(superpixels: Runs, stack: np.ndarray, has_background: bool) -> GroundTruth:
@@ -66,14 +68,11 @@ def ground_truth_for(superpixels: Runs, stack: np.ndarray, has_background: bool)
 def fit_merger(
     photos: Sequence[tuple[GraphFeatures, GroundTruth]],
     min_area: float,
-    start: MLP | None = None,
-    rounds: int = 4,
-    steps: int = 12_000,
 ) -> MLP:
     """In each round, merge with the MLP so far, and fit again to all the samples yet gathered."""
     rng, gathered = np.random.default_rng(0), []
-    mlp = start or _by_border_strength(feature_count(photos[0][0]))
-    for _ in range(rounds):
+    mlp = _by_border_strength(feature_count(photos[0][0]))
+    for _ in range(_ROUNDS):
         for graph, ground_truth in photos:
             history, samples = agglomerate(graph, mlp, min_area, _MOST_SAMPLES)
             targets, weights = _targets(ground_truth, history, samples)
@@ -81,7 +80,7 @@ def fit_merger(
             kept = rng.random(len(weights)) < chances
             gathered.append((samples.features[kept], targets[kept], weights[kept] / chances[kept]))
         features, targets, weights = map(np.concatenate, zip(*gathered, strict=True))
-        mlp = fit_mlp(features, targets, weights, start, steps)
+        mlp = fit_mlp(features, targets, weights)
     return mlp
 
 
@@ -98,36 +97,31 @@ def _targets(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each sample, the chance that its two regions differ, and its weight."""
     count = len(ground_truth.counts)
-    # Every region that ever existed gets a row; `rows[time]` has each label's row at that time.
+    # Every region that ever existed gets a row, which its label and the time of its birth find.
     counts = np.concatenate([ground_truth.counts, np.zeros_like(ground_truth.counts)])
-    rows = np.tile(np.arange(count), (len(history.merges) + 1, 1))
-    for time, (kept, gone) in enumerate(history.merges):
-        counts[count + time] = counts[rows[time, kept]] + counts[rows[time, gone]]
-        rows[time + 1 :, kept] = count + time
-    regions, sizes = rows[samples.times, samples.pairs.T], counts[:, 0].sum(axis=1)
+    latest = list(range(count))
+    for row, (kept, gone) in enumerate(history.merges.tolist(), count):
+        counts[row], latest[kept] = counts[latest[kept]] + counts[latest[gone]], row
+    labels = np.r_[np.arange(count), history.merges[:, 0]]
+    births = labels * count + (np.arange(len(labels)) - count + 1).clip(0)
+    order, wanted = births.argsort(), samples.pairs.T.astype(int) * count + samples.times
+    regions = order[births.searchsorted(wanted, "right", order) - 1]
+    sizes = counts[:, 0].sum(axis=1)
+    # A region stands for its commonest segment: mixed ones would otherwise never seem alike.
+    counts *= counts == counts.max(axis=-1, keepdims=True)
     affinity, known = ground_truth.affinity(*counts[regions])
-    return 1 - affinity, known * np.sqrt(sizes[regions].min(axis=0) / sizes[:count].sum())
+    smaller = sizes[regions].min(axis=0)
+    apart = (1 - affinity) * (smaller.clip(1) / ground_truth.least_size).clip(max=1)
+    weights = known * (apart + affinity) * np.sqrt(smaller / sizes[:count].sum())
+    return apart / (apart + affinity), weights
 
 
-def fit_mlp(
-    features: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    start: MLP | None,
-    steps: int,
-    dropout: float = 0,
-) -> MLP:
+def fit_mlp(features: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> MLP:
     """Weighted logistic loss. It learns on standardised features, and keeps that scaling."""
-    import torch
-    from torch import nn
-
     mean, deviation = features.mean(axis=0), features.std(axis=0) + np.float32(1e-3)
-    rng = np.random.default_rng(0)  # PyTorch's generator belongs to the caller.
-    if start is None:
-        sizes = itertools.pairwise((features.shape[1], *HIDDEN, 1))
-        initial = [rng.normal(0, inputs**-0.5, (inputs + 1, outputs)) for inputs, outputs in sizes]
-    else:
-        initial = [_fed_with(start.first, deviation, mean), start.second, start.last]
+    rng = np.random.default_rng(0)
+    sizes = itertools.pairwise((features.shape[1], *HIDDEN, 1))
+    initial = [rng.normal(0, inputs**-0.5, (inputs + 1, outputs)) for inputs, outputs in sizes]
     first, second, last = layers = [_linear(each[:-1], each[-1]) for each in initial]
     network = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), last, nn.Flatten(0))
     columns = (features - mean) / deviation, targets, weights / weights.mean()
@@ -136,12 +130,9 @@ def fit_mlp(
     def loss() -> torch.Tensor:
         batch = torch.from_numpy(rng.integers(len(features), size=_BATCH))
         inputs, wanted, importance = (column[batch] for column in data)
-        if dropout:
-            inputs *= torch.from_numpy(rng.random(inputs.shape, np.float32) > dropout)
-            inputs /= 1 - dropout
         return nn.functional.binary_cross_entropy_with_logits(network(inputs), wanted, importance)
 
-    _descend(network, loss, steps, *(_FROM_SCRATCH if start is None else _FINE_TUNING))
+    _descend(network, loss, _STEPS, *_FOR_MLP)
     mlp = MLP(*(torch.vstack([each.weight.T, each.bias]).detach().numpy() for each in layers))
     return mlp._replace(first=_fed_with(mlp.first, 1 / deviation, -mean / deviation))
 
@@ -153,8 +144,6 @@ def _fed_with(layer: np.ndarray, scale: np.ndarray, offset: np.ndarray) -> np.nd
 
 def fit_projection(photos: Sequence[tuple[Appearance, GroundTruth]]) -> np.ndarray:
     """A linear map of DINOv2's features, after which `exp(-distance ** 2)` is the affinity."""
-    import torch
-
     rng = np.random.default_rng(0)
     projection = _linear(rng.normal(0, _PROJECTION_DEVIATION, (CHANNELS, _PROJECTED_SIZE)))
 
@@ -180,8 +169,6 @@ def fit_projection(photos: Sequence[tuple[Appearance, GroundTruth]]) -> np.ndarr
 
 def _linear(weights: np.ndarray, biases: np.ndarray | None = None) -> torch.nn.Linear:
     """From weights with a row for each input."""
-    import torch
-
     layer = torch.nn.utils.skip_init(torch.nn.Linear, *weights.shape, bias=biases is not None)
     state = {"weight": weights.T} | ({} if biases is None else {"bias": biases})
     layer.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
@@ -196,17 +183,9 @@ def _descend(
     decay: float,
 ) -> None:
     """AdamW, at a rate that falls to nothing."""
-    import torch
-
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=decay)
-    threads = torch.get_num_threads()
-    # The networks are too small for more threads, whose waiting stalls a busy machine.
-    torch.set_num_threads(1)
-    try:
-        for step in range(steps):
-            optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
-            optimiser.zero_grad()
-            loss().backward()
-            optimiser.step()
-    finally:
-        torch.set_num_threads(threads)
+    for step in range(steps):
+        optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
+        optimiser.zero_grad()
+        loss().backward()
+        optimiser.step()
