@@ -18,7 +18,7 @@ addEventListener("pointerup", () => {
 });
 """
 _TOOLS = {"merge": "m", "split": "s", "add": "a", "grow": "g", "remove": "x", "brush": "b"}
-_ROUNDS = 7
+_ROUNDS = 5
 
 
 def editing(data):
@@ -46,7 +46,16 @@ def editing(data):
 def _time_tools(page):
     page.wait_for_selector("#stage[aria-busy=false]")
     page.evaluate(_TIMER)
+    # The thread's CPU time, which counts the browser's painting too, holds on a busy machine.
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def busy():
+        metrics = tools.send("Performance.getMetrics")["metrics"]
+        return 1000 * next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
     for name, key in _TOOLS.items():
+        costs = []
         for turn in range(_ROUNDS):
             page.keyboard.press("Escape")
             page.keyboard.press(key)
@@ -54,9 +63,17 @@ def _time_tools(page):
             page.mouse.move(400 + 30 * turn, 300)
             page.mouse.down()
             page.mouse.move(600 + 30 * turn, 560, steps=3)
+            page.evaluate("new Promise(requestAnimationFrame)")
+            before = busy()
             page.mouse.up()
             page.evaluate("new Promise(requestAnimationFrame)")
+            costs.append(busy() - before)
             page.keyboard.press("z")
             page.wait_for_selector("#status:text-is('Saved')")
         drawn, shown = map(statistics.median, zip(*page.evaluate("times.splice(0)"), strict=True))
-        yield {"tool": name, "drawn": float(drawn), "next frame": float(shown)}
+        yield {
+            "tool": name,
+            "drawn": float(drawn),
+            "next frame": float(shown),
+            "CPU": statistics.median(costs),
+        }

@@ -23,7 +23,7 @@ def base(image):
     assert wavecut.read_labels("out/labels/coffee.png").max() == 8
     assert wavecut.superpixels(image, 75).max() == 75
 
-    assert list(Path(wavecut.__file__).parent.glob("review/**/*.html"))
+    assert list(Path(wavecut.__file__).parent.glob("app/review/static/*.html"))
 
 
 def dask(image):

@@ -17,6 +17,7 @@ from PIL import Image
 import wavecut
 from wavecut.app.batch import corrections
 from wavecut.app.batch.folder import OutputFolder, read_manifest, reopen_output
+from wavecut.app.batch.settings import Foods, Result
 from wavecut.app.review.server import create_app, create_server
 from wavecut.app.review.session import Session
 from wavecut.app.review.state import encode
@@ -116,8 +117,6 @@ def test_an_edit_with_gaps_shows_everywhere_and_outlasts_reruns():
 
 
 def test_a_meal_gets_its_crops_by_number_and_its_doubts_back(monkeypatch):
-    from wavecut.app.batch.settings import Foods, Result
-
     meal = Result(QUARTERS, [0.9, 0.8, 0.7, 0.6], ["rice", "", "egg", ""], [0.5, 0, 0.4, 0], 0.75)
     monkeypatch.setattr(Foods, "apply", lambda *_: meal)
     shutil.rmtree(OUT)

@@ -19,6 +19,7 @@ from werkzeug.serving import make_server
 
 import wavecut
 from wavecut.app.batch.folder import reopen_output
+from wavecut.app.batch.settings import Foods, Result
 from wavecut.app.review.server import create_app
 from wavecut.app.review.session import Session
 
@@ -298,6 +299,32 @@ def test_names_go_to_many_items_and_carry_over_to_parts(open_tab):
     labels = tab.saved()
     assert np.array_equal(np.isin(labels, list(tab.names())), QUARTERS < 4)
     assert all((QUARTERS[labels == label] == label).all() for label in range(1, 5))
+
+
+def test_a_suggested_name_shows_its_doubt_until_the_photo_is_checked(open_tab, monkeypatch):
+    meal = Result(QUARTERS, [0.9] * 4, ["rice", "", "egg", ""], [0.4, 0, 0.8, 0], 0.1)
+    monkeypatch.setattr(Foods, "apply", lambda *_: meal)
+    shutil.rmtree(OUT)
+    command("foods", "photos/<b>.png", "-o", OUT)
+    tab = open_tab()
+    expect(tab["item-1"]).to_contain_text("rice? 40%")
+    expect(tab.page.locator("#names option")).to_have_count(2)
+    tab.keys("Enter")
+    assert tab.names() == {1: "rice", 3: "egg"}
+    tab.page.reload()
+    expect(tab["item-1"].locator(".name")).to_have_text("rice")
+
+
+def test_a_dim_photo_can_be_brightened(open_tab):
+    Image.fromarray(painted(QUARTERS) // 8).save("photos/<b>.png")
+    segment("--regions", 4)
+    tab = open_tab()
+    tab["bare"].click()
+    tab["brightness"].fill("2")
+    tab.page.screenshot(path="page.png")
+    x, y = map(int, tab.place(ONE))
+    shown, stored = wavecut.read_image("page.png")[y, x], painted(QUARTERS)[ONE] // 8
+    assert np.abs(shown - 4.0 * stored).max() <= 2
 
 
 def test_a_small_thing_is_outlined_to_the_pixel_and_by_keyboard(open_tab):

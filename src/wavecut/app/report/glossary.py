@@ -12,7 +12,12 @@ class Score(NamedTuple):
 
     @property
     def heading(self) -> str:
-        return self.title + {HIGHER: " ↑", LOWER: " ↓", NEITHER: ""}[self.better]
+        return (
+            self.title
+            + {HIGHER: "\N{NO-BREAK SPACE}↑", LOWER: "\N{NO-BREAK SPACE}↓", NEITHER: ""}[
+                self.better
+            ]
+        )
 
 
 _ODS, _OIS = "at the one scale that is best for all the photos", "at each photo's own best scale"

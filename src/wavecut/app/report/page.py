@@ -172,7 +172,7 @@ def _plots(trials: Sequence[Trial], axes: Sequence[tuple[str, str]], marker: str
             if y in rows[0]:
                 rows = sorted(rows, key=lambda row: row["count"])
                 xs, ys = [row[x] for row in rows], [row[y] for row in rows]
-                (lines[name],) = plot.plot(xs, ys, f"C{colour}-{marker}", markersize=4)
+                (lines[name],) = plot.plot(xs, ys, f"C{colour}", marker=marker, markersize=4)
         plot.set(
             xscale="log" if x == "count" and marker == "." else "linear",
             yscale="log" if y == "ms" else "linear",

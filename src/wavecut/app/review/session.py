@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import math
 import threading
 from collections import Counter
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ import wavecut
 from wavecut.app.batch import corrections
 from wavecut.app.batch.corrections import photo_hash
 from wavecut.app.batch.folder import Entry, LockedError, OutputFolder, is_checked, photo_of
+from wavecut.app.batch.large import LEAST_PIXELS
 from wavecut.app.batch.outputs import Segmented
 from wavecut.app.batch.pairing import Pairs
 from wavecut.app.batch.photos import MARKER
@@ -20,7 +22,6 @@ from wavecut.app.batch.settings import Result
 from wavecut.app.review import views
 from wavecut.app.review.history import History, as_edits
 from wavecut.app.review.state import State, items_of
-from wavecut.core.checks import fits
 
 #: The photos that stay in memory: the one in hand, and those whose edits are still being saved.
 _OPEN_PHOTOS = 3
@@ -125,7 +126,7 @@ class Session:
 
     def thumbnail(self, key: str) -> views.Picture:
         entry, root, labels = self._entry(key), self.folder.root, None
-        if fits(tuple(entry["shape"])):
+        if math.prod(entry["shape"]) <= LEAST_PIXELS:  # A larger one has a preview for its overlay.
             labels = wavecut.read_labels(root / entry["labels"], ignore=())
         return views.thumbnail(root / "overlays" / f"{entry['name']}.jpg", labels)
 

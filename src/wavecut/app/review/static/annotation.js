@@ -61,10 +61,9 @@ export class Annotation {
 
   // Take on the given parts of a state. Any change checks the photo, unless it says otherwise.
   change(parts) {
-    const next = tidied({ ...this.state, ...parts });
-    if (!Object.keys(difference(this.state, next)).length) return;
-    next.checked = parts.checked ?? true;
-    this.#make({ action: "do", patch: difference(this.state, next), inverse: difference(next, this.state) }, next);
+    const next = tidied({ ...this.state, checked: true, ...parts }), patch = difference(this.state, next);
+    if (!patch.labels && !patch.names && !("checked" in patch && "checked" in parts)) return;
+    this.#make({ action: "do", patch, inverse: difference(next, this.state) }, next);
   }
 
   undo() {

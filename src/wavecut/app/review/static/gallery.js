@@ -78,5 +78,8 @@ $("filters").oninput = ({ target }) => {
   if (target === $("order")) sort();
   update();
 };
-$("grid").onclick = () => ($("grid").ariaPressed = document.body.classList.toggle("grid"));
+$("grid").onclick = () => {
+  $("grid").ariaPressed = document.body.classList.toggle("grid");
+  update({ selection: new Set() }); // No key may change an item that does not show.
+};
 sort();

@@ -18,7 +18,8 @@ export function rename({ state: { names } }, items, name) {
 
 // A region becomes an item of its own.
 export function separate({ state: { labels }, newLabel }, region) {
-  const [, main, shared] = region.overlaps(labels).find(([inside]) => inside);
+  const within = labels.combine(region, (label, inside) => inside && label).areas;
+  const [main, shared] = [...within].reduce((most, each) => (each[1] > most[1] ? each : most), [0, 0]);
   const isLargerPiece = main && 2 * shared > Math.max(labels.areas.get(main), region.areas.get(1));
   if (!isLargerPiece) return { labels: labels.paint(region, newLabel) };
   return { labels: labels.combine(region, (label, inside) => (inside ? main : label === main ? newLabel : label)) };

@@ -1,22 +1,21 @@
 // Labels as runs in row order. Work on them grows with the borders, and not with the pixels.
 
 class Builder {
-  ends = [];
-  values = [];
+  last = -1;
+
+  constructor(mostRuns) {
+    this.ends = new Uint32Array(mostRuns);
+    this.values = new Int32Array(mostRuns);
+  }
 
   // Let `value` go on up to the pixel `end`.
   add(end, value) {
-    const last = this.ends.length - 1;
-    if (last >= 0 && this.values[last] === value) {
-      this.ends[last] = end;
-    } else if (end > (last < 0 ? 0 : this.ends[last])) {
-      this.ends.push(end);
-      this.values.push(value);
-    }
+    if (this.last < 0 || this.values[this.last] !== value) this.values[++this.last] = value;
+    this.ends[this.last] = end;
   }
 
   build() {
-    return new Runs(new Uint32Array(this.ends), new Int32Array(this.values));
+    return new Runs(this.ends.slice(0, this.last + 1), this.values.slice(0, this.last + 1));
   }
 }
 
@@ -28,20 +27,20 @@ export class Runs {
   }
 
   static decode({ values, lengths }) {
-    const builder = new Builder();
+    const builder = new Builder(values.length);
     for (let run = 0, end = 0; run < values.length; run++) builder.add((end += lengths[run]), values[run]);
     return builder.build();
   }
 
   // 1 in these [start, end] spans, which may overlap, and 0 in the rest of `size` pixels.
   static ofSpans(spans, size) {
-    const builder = new Builder();
+    const builder = new Builder(2 * spans.length + 1);
     let reached = 0;
     for (const [start, end] of spans.toSorted((one, other) => one[0] - other[0])) {
       if (start > reached) builder.add(start, 0);
       builder.add((reached = Math.max(reached, end)), 1);
     }
-    builder.add(size, 0);
+    if (reached < size) builder.add(size, 0);
     return builder.build();
   }
 
@@ -70,7 +69,7 @@ export class Runs {
   }
 
   map(change) {
-    const builder = new Builder();
+    const builder = new Builder(this.ends.length);
     for (let run = 0; run < this.ends.length; run++) builder.add(this.ends[run], +change(this.values[run]));
     return builder.build();
   }
@@ -88,7 +87,7 @@ export class Runs {
   }
 
   combine(other, choose) {
-    const builder = new Builder();
+    const builder = new Builder(this.ends.length + other.ends.length);
     this.zip(other, (mine, theirs, _, end) => builder.add(end, +choose(mine, theirs)));
     return builder.build();
   }

@@ -11,6 +11,8 @@ import { Follower, loadPicture, loadTree } from "./windows.js";
 
 const WHITE = [255, 255, 255], BLACK = [0, 0, 0];
 const ZOOM_STEP = 2;
+// A selected item of fewer pixels on the screen is filled boldly, unless its outline is being edited.
+const SMALL_AREA = 4000;
 
 const element = $("stage");
 const layers = { items: new Layer($("items-layer")), parts: new Layer($("parts-layer")), reach: new Layer($("reach-layer")) };
@@ -104,11 +106,13 @@ export const stage = {
   },
 };
 
-function drawItems({ annotation, selection, colors }) {
+function drawItems({ annotation, selection, colors, tool }) {
   // A photo's background is dimmed, so that what no item covers is plain to see.
   layers.items.draw(annotation.state.labels, viewport, (label) => {
     if (!label) return [pack(BLACK, 85), 0];
-    return selection.has(label) ? [pack(colors[label], 85), pack(WHITE, 255)] : [pack(colors[label], 35), pack(colors[label], 255)];
+    if (!selection.has(label)) return [pack(colors[label], 35), pack(colors[label], 255)];
+    const isSmall = annotation.state.labels.areas.get(label) * viewport.scale ** 2 < SMALL_AREA;
+    return [pack(colors[label], isSmall && !tool.needs ? 210 : 85), pack(WHITE, 255)];
   });
   layers.items.write((label) => annotation.caption(label));
 }
@@ -140,7 +144,7 @@ watch(({ annotation, overview, failure, selection, tool, isBare }) => {
   if (showsParts || !isZoomed) tree.want(annotation.key, viewport.window);
   const sharp = isZoomed && detail.value, cut = showsParts && parts();
   if (changed.picture(overview, sharp, viewport)) drawPictures($("picture"), sharp ? [overview, sharp] : [overview], viewport);
-  if (changed.items(annotation.state, selection, viewport)) drawItems(store);
+  if (changed.items(annotation.state, selection, viewport, tool)) drawItems(store);
   if (changed.parts(cut, viewport)) layers.parts.draw(cut, viewport, () => [0, pack(WHITE, 150)], true);
   drawReach(store);
   element.ariaBusy = showsParts && !cut;
