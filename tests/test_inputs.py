@@ -198,6 +198,20 @@ def test_xarrays_names_give_the_axes(photo, chunked):
         assert divide(first, "z y x").shape == first.shape
 
 
+def test_a_batch_may_have_another_count_in_each_image(photo):
+    images = np.stack([photo[:60, :70], photo[60:120, :70]])
+    labels = np.stack([*map(wavecut.superpixels, images, (9, 14))])
+    with pytest.raises(ValueError, match="looks like a batch"):
+        wavecut.region_graph(images, labels)
+
+
+def test_three_named_slices_are_no_colours():
+    volume = xarray.DataArray(np.random.default_rng(0).random((30, 40, 3)), dims=("x", "y", "z"))
+    labels = wavecut.superpixels(volume, 9)
+    assert labels.shape == volume.shape
+    assert wavecut.region_graph(volume, labels).means.shape == (9, 1)
+
+
 @pytest.mark.parametrize("axis", [1, -1])
 def test_a_batch_has_no_one_graph(photo, axis):
     images = np.moveaxis(np.stack([photo[:60, :70], photo[60:120, :70]]), -1, axis)

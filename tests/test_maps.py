@@ -20,6 +20,7 @@ from rasterio.rpc import RPC
 from rasterio.vrt import WarpedVRT
 
 import wavecut
+from wavecut.core.description import description_of
 from wavecut.io.formats import is_image
 from wavecut.io.images import files_of
 
@@ -400,6 +401,37 @@ def test_a_crop_keeps_its_place():
             found = pickle.loads(pickle.dumps(crop)).description.map_positions([(1, 2)])
             assert found[0].tolist() == pytest.approx(file.xy(*pixel))
     assert image.swapaxes(0, 1).description.georeference is None
+
+
+@pytest.mark.parametrize("nodata", [None, 7])
+@pytest.mark.parametrize(
+    ("compute", "names"),
+    [
+        (lambda image: image / 10_000, ()),
+        (lambda image: 1 - np.log1p(image) ** 2, ()),
+        (lambda image: (image[..., 2] - image[:, :, 0]) / (image[..., 2] + image[..., 0]), ()),
+        (lambda image: image[..., -1], ("c",)),
+        (lambda image: image[..., [2, 0]], ("c", "a")),
+        (lambda image: image[..., ::-1], ("c", "b", "a")),
+    ],
+)
+def test_what_is_computed_from_a_map_keeps_its_place(nodata, compute, names):
+    with writing(noise(3, "f4"), nodata=nodata) as file:
+        file.descriptions = "abc"
+    found = compute(image := wavecut.read_image("a.tif"))
+    plain = image.view(np.ndarray if nodata is None else np.ma.MaskedArray)
+    assert found.tolist() == compute(plain).tolist()
+    assert (found.description.band_names, found.description.color) == (names, False)
+    with placed_labels(found) as labels:
+        assert labels.transform == TRANSFORM
+
+
+@pytest.mark.parametrize("nodata", [None, 7])
+def test_what_moves_pixels_has_no_place(nodata):
+    image = wavecut.read_image(write(noise(1)[..., :70], nodata=nodata))
+    moved = image.T, image.T + 1, np.rot90(image), image[3], image[:, 3], image[:, [3, 1]]
+    for each in (*moved, image[None], image[image > 3], image.sum(axis=0), image.cumsum(0)):
+        assert description_of(each).georeference is None
 
 
 def test_like_must_have_the_labels_size():

@@ -68,7 +68,9 @@ def stated_axes(image: Any, channel_axis: ChannelAxis) -> tuple[Any, ChannelAxis
         )
     if is_auto and {"c", "t", "z"} & {*kinds}:
         axis = max(kinds.find("c"), kinds.find("t"))
-        channel_axis = axis if axis >= 0 else None if image.ndim == 3 else "auto"
+        if axis < 0 and image.ndim == 3:  # Its names say that it is a volume, however thin.
+            return image.expand_dims("band", 3), 3, None
+        channel_axis = axis if axis >= 0 else "auto"
     is_series = isinstance(channel_axis, int) and kinds[channel_axis:][:1] == "t"
     return image, channel_axis, False if is_series else None
 
@@ -130,12 +132,12 @@ def batch_bands_last(array: np.ndarray, channel_axis: ChannelAxis) -> np.ndarray
 
 
 def check_not_batch(labels: Runs) -> None:
-    """Refuse the labels of a batch, each of whose images has the whole of `1..K`, as a volume's."""
+    """Refuse the labels of a batch, each of whose images has a whole `1..K` of its own, as a volume's."""
     if len(labels.shape) == 3 and labels.shape[0] > 1 and labels.highest > 1:
         parts = np.split(labels.labels, labels.rows[:: labels.shape[1]][1:-1])
-        if all(np.count_nonzero(np.unique(part)) == labels.highest for part in parts):
+        if all(1 < np.count_nonzero(np.unique(part)) == part.max() for part in parts):
             raise ValueError(
-                f"each of the {len(parts)} slices has all {labels.highest} labels, so this looks like a "
+                f"each of the {len(parts)} slices is labelled from 1 without gaps, so this looks like a "
                 "batch: make a graph for each image, or if it is one volume, pass spacing=(1, 1, 1)"
             )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -159,10 +159,12 @@ def _metres_in_radian(wkt: str, latitudes: NDArray[np.float64]) -> NDArray[np.fl
     return radius * np.column_stack([np.abs(np.cos(latitudes)) / root, (1 - e2) / root**3])
 
 
-def _cropped(whole: Description, key: tuple[slice, ...]) -> Description:
-    """For `image[key]`, where `key` has a slice for each axis."""
+def _cropped(whole: Description, key: tuple[Any, ...]) -> Description:
+    """For `image[key]`, where `key` has a slice for each spatial axis, and then may choose bands."""
     spans = [range(length)[part] for length, part in zip(whole.shape, key, strict=False)]
     bands = key[len(spans)] if key[len(spans) :] else slice(None)
+    has_all_bands = isinstance(bands, slice) and bands == slice(None)
+    names = np.ravel(np.array(whole.band_names)[bands]).tolist() if whole.band_names else ()
     place, coordinates = whole.georeference, whole.coordinates
     if place and spans != [range(length) for length in whole.shape]:
         place = _cropped_georeference(place, *spans[-2:])
@@ -174,8 +176,8 @@ def _cropped(whole: Description, key: tuple[slice, ...]) -> Description:
         whole,
         shape=tuple(map(len, spans)),
         spacing=tuple(size * abs(span.step) for size, span in steps) or None,
-        color=whole.color if bands == slice(None) else None,
-        band_names=whole.band_names[bands],
+        color=whole.color if has_all_bands or whole.color is False else None,
+        band_names=tuple(names),
         georeference=place,
         coordinates=coordinates,
     )
@@ -198,17 +200,19 @@ class Described:
 
 
 class DescribedArray(Described, np.ndarray):
-    """An image, bands last. Crops, copies and pickles keep its description, and nothing else does."""
+    """An image, bands last. Only what leaves its pixels in a known place keeps its description."""
 
     def __getitem__(self, key: Any) -> Any:
         part = super().__getitem__(key)
         if not (self.description.shape and isinstance(part, DescribedArray)):
             return part
-        slices = list(key) if isinstance(key, tuple) else [key]
-        if all(each is ... or isinstance(each, slice) for each in slices):
-            at = slices.index(...) if ... in slices else len(slices)
-            slices[at : at + 1] = [slice(None)] * (self.ndim - len(slices) + (... in slices))
-            part.description = _cropped(self.description, tuple(slices))
+        parts = list(key) if isinstance(key, tuple) else [key]
+        at = next((at for at, each in enumerate(parts) if each is ...), len(parts))
+        parts[at : at + 1] = [slice(None)] * (self.ndim - len(parts) + (at < len(parts)))
+        spatial = len(self.description.shape)
+        is_crop = all(isinstance(each, slice) for each in parts[:spatial])
+        if is_crop and len(parts) == self.ndim and spatial <= part.ndim <= self.ndim:
+            part.description = _cropped(self.description, tuple(parts))
         return part
 
     def copy(self, *arguments: Any, **keywords: Any) -> Any:
@@ -224,11 +228,30 @@ class DescribedArray(Described, np.ndarray):
         return self.copy()
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return array[()] if return_scalar else _plain(self).__array_wrap__(_plain(array), context)
+        if return_scalar:
+            return array[()]
+        result = _plain(self).__array_wrap__(_plain(array), context)
+        return self._computed(result) if context else result
+
+    def _computed(self, result: Any) -> Any:
+        """Values that were computed pixel by pixel lie where these do, but are other bands."""
+        if getattr(result, "shape", None) != self.shape or not self.description.shape:
+            return result
+        return described(result, dataclasses.replace(self.description, band_names=()))
 
 
 class MaskedDescribedArray(DescribedArray, np.ma.MaskedArray):
     pass
+
+
+def _operator(name: str) -> Callable[[DescribedArray, Any], Any]:
+    return lambda self, other: self._computed(getattr(_plain(self), name)(other))
+
+
+# A masked array's arithmetic does not pass through `__array_wrap__`.
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "pow"):
+    for _method in (f"__{_name}__", f"__r{_name}__"):
+        setattr(MaskedDescribedArray, _method, _operator(_method))
 
 
 def _plain(array: np.ndarray) -> np.ndarray:
