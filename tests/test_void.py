@@ -94,13 +94,17 @@ def test_only_a_lone_255_above_class_numbers_is_the_void(tmp_path, values, is_vo
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".zarr"])
-def test_our_own_label_files_keep_255_and_0(tmp_path, suffix):
+def test_a_lone_255_is_the_void_in_files_of_16_bits_too(tmp_path, suffix):
     if suffix == ".zarr":
         pytest.importorskip("zarr")
     save_map(tmp_path / "scene.tif", marked(9, "u1"), None)
     like = tmp_path / "scene.tif" if suffix == ".tif" else None
     wavecut.write_labels(tmp_path / f"a{suffix}", marked(255, "u1"), like=like)
-    assert wavecut.read_labels(tmp_path / f"a{suffix}").tolist() == marked(255, "u1").tolist()
+    path, stored = tmp_path / f"a{suffix}", marked(255, "u1")
+    assert wavecut.read_labels(path).tolist() == np.ma.masked_equal(stored, 255).tolist()
+    assert wavecut.read_labels(path, ignore=()).tolist() == stored.tolist()
+    wavecut.write_labels(path, counted := np.arange(256).repeat(4).reshape(32, 32))
+    assert wavecut.read_labels(path).tolist() == counted.tolist()
 
 
 def test_the_guess_is_said_once(tmp_path):

@@ -13,7 +13,7 @@ from wavecut.core.borders import contours
 from wavecut.core.labels import as_labels
 from wavecut.core.pillow import orientation_of, upright
 from wavecut.core.runs import split_into_runs
-from wavecut.io.formats import is_photo, is_zarr
+from wavecut.io.formats import is_photo
 from wavecut.io.images import read_image, read_stored
 from wavecut.io.photos import open_picture
 
@@ -87,9 +87,7 @@ def read_label_image(path: Path) -> LabelImage:
         found, is_drawn = _read_raster(path)
     if is_drawn:
         _refuse_blends(found.labels)
-    # wavecut writes labels as unsigned integers of 16 bits or more, or in a Zarr store.
-    could_be_ours = found.labels.dtype in (np.uint16, np.uint32, np.uint64) or is_zarr(path)
-    return found._replace(may_hide_void=found.may_hide_void and not could_be_ours)
+    return found
 
 
 def _read_raster(path: Path) -> tuple[LabelImage, bool]:
