@@ -166,3 +166,15 @@ def test_a_profile_converts_windows_as_it_does_the_whole(tmp_path, photo):
         assert image.dtype == whole.dtype
         for window in (np.s_[10:90, 20:150], np.s_[50:, 100:]):
             assert np.array_equal(image.read(*window), whole[window])
+
+
+@pytest.mark.parametrize(("kind", "shape"), [("P5", (6, 8)), ("P6", (6, 8, 3))])
+@pytest.mark.parametrize("highest", [4095, 65535])
+def test_a_deep_pnm_gives_its_stored_values(tmp_path, kind, shape, highest):
+    values = np.random.default_rng(0).integers(0, highest, shape).astype(">u2")
+    content = f"{kind} 8 6 {highest}\n".encode() + values.tobytes()
+    (path := tmp_path / "a.pnm").write_bytes(content)
+    assert np.array_equal(wavecut.read_image(path), values)
+    path.write_bytes(content[:-9])
+    with pytest.raises(ValueError, match="cannot read"):
+        wavecut.read_image(path)

@@ -21,7 +21,7 @@ _AXIS_NAMES = {
     "y": "y lat latitude northing row rows height",
     "z": "z depth slice slices plane level",
     "c": "c band bands channel channels rgb rgba wavelength variable",
-    "t": "t time times date frame frames year month",
+    "t": "t time times valid_time date dates frame frames year month",
     "p": "p position positions series scene well field fov batch",
 }
 _AXIS_KINDS = {name: kind for kind, names in _AXIS_NAMES.items() for name in names.split()}

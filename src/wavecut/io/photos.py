@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 from pathlib import Path
 from typing import BinaryIO
 
@@ -67,7 +68,21 @@ def read_photo(path: Path, selection: Selection) -> np.ndarray:
             return upright(
                 _read_deep_png(path, image.info.get("icc_profile")), orientation_of(image)
             )
+        if image.format == "PPM" and (values := _read_deep_pnm(file, image)) is not None:
+            return values
         return to_array(image)
+
+
+def _read_deep_pnm(file: BinaryIO, image: ImageFile.ImageFile) -> np.ndarray | None:
+    """Pillow stretches binary values of over 8 bits to another range. None for any others."""
+    codec, _, offset, arguments = image.tile[0]
+    if codec != "ppm" or not isinstance(arguments, tuple) or arguments[-1] <= 255:
+        return None
+    shape = (image.height, image.width, *[3] * (image.mode == "RGB"))
+    file.seek(offset)
+    if len(data := file.read()) < 2 * math.prod(shape):
+        raise ValueError("it is cut short")
+    return np.ndarray(shape, ">u2", data).astype(np.uint16)
 
 
 def _read_deep_png(path: Path, profile: bytes | None) -> np.ndarray:
