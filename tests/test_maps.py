@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import dask.array
 import numpy as np
 import pytest
 import rasterio
@@ -432,6 +433,14 @@ def test_what_moves_pixels_has_no_place(nodata):
     moved = image.T, image.T + 1, np.rot90(image), image[3], image[:, 3], image[:, [3, 1]]
     for each in (*moved, image[None], image[image > 3], image.sum(axis=0), image.cumsum(0)):
         assert description_of(each).georeference is None
+
+
+def test_dask_keeps_the_mask_after_an_image_without_one():
+    for nodata in (None, 7):
+        image = wavecut.read_image(write(noise(), nodata=nodata))
+        lazy = dask.array.from_array(image, 32)
+        assert lazy.mean().compute() == pytest.approx(image.mean())
+        assert lazy.compute().tolist() == image.tolist()
 
 
 def test_like_must_have_the_labels_size():

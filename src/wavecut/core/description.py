@@ -199,12 +199,12 @@ class Described:
     description = Description()
 
 
-class DescribedArray(Described, np.ndarray):
+class _Image(Described, np.ndarray):
     """An image, bands last. Only what leaves its pixels in a known place keeps its description."""
 
     def __getitem__(self, key: Any) -> Any:
         part = super().__getitem__(key)
-        if not (self.description.shape and isinstance(part, DescribedArray)):
+        if not (self.description.shape and isinstance(part, _Image)):
             return part
         parts = list(key) if isinstance(key, tuple) else [key]
         at = next((at for at, each in enumerate(parts) if each is ...), len(parts))
@@ -240,11 +240,15 @@ class DescribedArray(Described, np.ndarray):
         return described(result, dataclasses.replace(self.description, band_names=()))
 
 
-class MaskedDescribedArray(DescribedArray, np.ma.MaskedArray):
+class DescribedArray(_Image):
+    """No base of the masked kind: Dask would then treat that as it last did this, without its mask."""
+
+
+class MaskedDescribedArray(_Image, np.ma.MaskedArray):
     pass
 
 
-def _operator(name: str) -> Callable[[DescribedArray, Any], Any]:
+def _operator(name: str) -> Callable[[_Image, Any], Any]:
     return lambda self, other: self._computed(getattr(_plain(self), name)(other))
 
 
@@ -258,7 +262,7 @@ def _plain(array: np.ndarray) -> np.ndarray:
     return array.view(np.ma.MaskedArray if np.ma.isMaskedArray(array) else np.ndarray)
 
 
-def described(values: np.ndarray, description: Description) -> DescribedArray:
+def described(values: np.ndarray, description: Description) -> _Image:
     """A view of `values`, which stays masked if it was."""
     view = values.view(MaskedDescribedArray if np.ma.isMaskedArray(values) else DescribedArray)
     view.description = description
