@@ -324,7 +324,7 @@ def test_the_command_says_once_that_it_takes_255_as_the_void(data_set):
 
 
 def test_train_is_given_masks_without_what_is_ignored(data_set, tmp_path, monkeypatch):
-    def train(images, masks, start):
+    def train(images, masks, **_):
         raise ValueError(
             f"highest: {[int(mask.max()) for _, mask in zip(images, masks, strict=True)]}"
         )
