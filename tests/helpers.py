@@ -5,7 +5,8 @@ from typer.testing import CliRunner
 
 import wavecut
 from wavecut.app.batch import corrections
-from wavecut.app.batch.folder import read_manifest, reopen_output
+from wavecut.app.batch.claiming import reopen_output
+from wavecut.app.batch.folder import read_manifest
 from wavecut.app.cli import app
 from wavecut.app.review.session import Session
 

@@ -16,7 +16,8 @@ from PIL import Image
 
 import wavecut
 from wavecut.app.batch import corrections
-from wavecut.app.batch.folder import OutputFolder, read_manifest, reopen_output
+from wavecut.app.batch.claiming import reopen_output
+from wavecut.app.batch.folder import OutputFolder, read_manifest
 from wavecut.app.batch.settings import Foods, Result
 from wavecut.app.review.server import create_app, create_server
 from wavecut.app.review.session import Session

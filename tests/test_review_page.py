@@ -18,7 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 from werkzeug.serving import make_server
 
 import wavecut
-from wavecut.app.batch.folder import reopen_output
+from wavecut.app.batch.claiming import reopen_output
 from wavecut.app.batch.settings import Foods, Result
 from wavecut.app.review.server import create_app
 from wavecut.app.review.session import Session

@@ -12,11 +12,10 @@ import json
 import math
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
-import filelock
 import numpy as np
 
 import wavecut
@@ -28,9 +27,9 @@ from wavecut.app.batch.outputs import (
     text_file,
     write_json,
 )
-from wavecut.app.batch.photos import MARKER, Photo, is_output, real_path
-from wavecut.app.batch.polygons import MOST_PIXELS_PER_EDIT, Polygons, write_polygons
-from wavecut.app.batch.settings import Keywords, Result, Settings, from_manifest
+from wavecut.app.batch.photos import MARKER, Photo
+from wavecut.app.batch.polygons import Polygons, write_polygons
+from wavecut.app.batch.settings import Keywords, Result, Settings
 from wavecut.core.atomic import UNFINISHED, remove, replacing
 
 FORMAT = 1
@@ -323,7 +322,7 @@ class OutputFolder:
         entries = self.entries()
         locked: list[Path] = []
         for name, write in SUMMARY_WRITERS.items():
-            with _unless_locked(locked, self.root / name):
+            with unless_locked(locked, self.root / name):
                 write(self.root / name, self, entries)
         self.write_manifest(entries, complete=not locked or read_manifest(self.root)["complete"])
         if locked:
@@ -346,7 +345,7 @@ class OutputFolder:
 
 
 @contextlib.contextmanager
-def _unless_locked(locked: list[Path], path: Path) -> Iterator[None]:
+def unless_locked(locked: list[Path], path: Path) -> Iterator[None]:
     """Add `path` to `locked` if it cannot be changed. A share says that it is busy."""
     try:
         yield
@@ -367,110 +366,3 @@ def _read_entry(path: Path) -> Entry | None:
             len(entry["shape"]), entry["bands"], entry["mapped"]
         )
     return entry
-
-
-@contextlib.contextmanager
-def claim_output(
-    folder: OutputFolder,
-    photos: list[Photo],
-    overwrite: bool,
-    dry_run: Callable[[], None],
-    same_files: Callable[[], bool],
-) -> Iterator[None]:
-    """Claim a folder for one run, refusing whatever would lose a file or mix results.
-
-    `dry_run` is called before results are overwritten, and raises if the run could not succeed.
-    `same_files` says whether masks and the like, given in another place, are those of the results.
-    """
-    _check_ownership(root := folder.root, photos)
-    (root / MARKER).mkdir(parents=True, exist_ok=True)
-    with _locked(root):
-        entries = folder.entries()
-        conflict = _conflict(root, folder.settings, same_files) if entries else ""
-        if conflict and not overwrite:
-            advice = (
-                "choose another output folder, or add --overwrite to replace all but the corrected"
-            )
-            raise ValueError(f"{root} holds results {conflict}: {advice}")
-        # A run with --overwrite that was stopped goes on like any other.
-        afresh = bool(entries) and overwrite and bool(conflict or read_manifest(root)["complete"])
-        if afresh:
-            dry_run()
-        # The tables go first, so that they never describe results that have been replaced.
-        for summary in SUMMARY_WRITERS:
-            with _unless_locked([], root / summary):
-                (root / summary).unlink(missing_ok=True)
-        for entry in entries:
-            if not (root / entry["labels"]).exists():
-                folder.forget(entry)
-            elif afresh:
-                folder.forget_uncorrected(entry)
-        folder.sweep()
-        folder.write_manifest([], complete=False)
-        yield
-
-
-@contextlib.contextmanager
-def reopen_output(root: Path) -> Iterator[OutputFolder]:
-    """Claim a folder that a run has finished, to edit it."""
-    if not is_output(root):
-        raise ValueError(f"{root} is not an output folder of wavecut")
-    with _locked(root):
-        manifest = read_manifest(root, finished=True)
-        folder = OutputFolder(root, from_manifest(manifest["settings"]), manifest["wavecut"])
-        folder.most_polygon_pixels = MOST_PIXELS_PER_EDIT
-        yield folder
-        write_polygons(folder, folder.entries())
-
-
-@contextlib.contextmanager
-def _locked(root: Path) -> Iterator[None]:
-    try:
-        held = filelock.FileLock(root / MARKER / "lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise ValueError(f"another wavecut is writing to {root}, or reviewing it") from None
-    with held:
-        yield
-
-
-def _check_ownership(root: Path, photos: list[Photo]) -> None:
-    if root.exists() and not root.is_dir():
-        raise ValueError(f"the output {root} is a file, not a folder")
-    advice = "choose another output folder"
-    real, results = root.resolve(), [(root / name).resolve() for name in PHOTO_WRITERS]
-    for photo in photos:
-        if real.is_relative_to(path := real_path(photo.path)):
-            raise ValueError(f"the output lies in {photo.path}: {advice}")
-        if any(path.is_relative_to(folder) for folder in results):
-            raise ValueError(f"{photo.path} lies where results would be written: {advice}")
-    if not is_output(root):
-        for name in (*PHOTO_WRITERS, *SUMMARY_WRITERS, "manifest.json"):
-            if (root / name).exists():
-                raise ValueError(f"{root / name} exists, and wavecut did not make it: {advice}")
-
-
-def _conflict(root: Path, settings: Settings, same_files: Callable[[], bool]) -> str:
-    """Why the folder's results cannot be added to; empty if they can."""
-    if not (root / "manifest.json").exists():
-        return "without the manifest that has their settings"
-    manifest = read_manifest(root)
-    old = {"wavecut": manifest["wavecut"], **manifest["settings"]}
-    new = {"wavecut": wavecut.__version__, **settings.for_manifest()}
-    changed = [key for key in old | new if old.get(key, ...) != new.get(key, ...)]
-    # A project may move. A model is known by its digest, and a photo's mask is in the photo's.
-    if old.get("model_sha256") == new.get("model_sha256"):
-        changed = [key for key in changed if key != "model"]
-    moved = {
-        key: old[key]["files"]
-        for key in settings.files()
-        if key in changed and isinstance(old.get(key), dict)
-    }
-    if moved and (not any(Path(where).exists() for where in moved.values()) or same_files()):
-        changed = [key for key in changed if key not in moved]
-    changes = [
-        f"{key} was {old.get(key, 'not given')}, is {new.get(key, 'not given')}"
-        for key in changed
-        if key != "model_sha256"
-    ]
-    reasons = "; ".join(changes) or "the model has changed"
-    return f"from other settings ({reasons})" if changed else ""

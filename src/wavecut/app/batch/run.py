@@ -16,8 +16,9 @@ import numpy as np
 
 import wavecut
 from wavecut.app.batch import corrections, table
+from wavecut.app.batch.claiming import claim_output
 from wavecut.app.batch.corrections import photo_hash
-from wavecut.app.batch.folder import Entry, OutputFolder, claim_output, photo_of
+from wavecut.app.batch.folder import Entry, OutputFolder, photo_of
 from wavecut.app.batch.large import open_large
 from wavecut.app.batch.outputs import Segmented
 from wavecut.app.batch.pairing import Pairs, Source

@@ -8,8 +8,8 @@ import typer
 from typer import Argument, Option
 
 import wavecut
-from wavecut.app.cli.batches import Model
 from wavecut.app.cli.console import plain_errors, progress_bar, say
+from wavecut.app.cli.options import Model
 
 if TYPE_CHECKING:
     import numpy as np
