@@ -301,6 +301,52 @@ def test_names_go_to_many_items_and_carry_over_to_parts(open_tab):
     assert all((QUARTERS[labels == label] == label).all() for label in range(1, 5))
 
 
+def test_the_click_that_ends_the_typing_of_a_name_counts(open_tab):
+    tab = open_tab()
+    tab["item-1"].dblclick()
+    expect(tab["name"]).to_be_focused()
+    tab.keys(*"rice")
+    tab["item-2"].click()
+    assert (tab.selected(), tab.names()) == (["2"], {1: "rice"})
+    tab.keys(*"nri")
+    tab["quick-names"].get_by_text("rice").click()
+    assert tab.names() == {1: "rice", 2: "rice"}
+    expect(tab.page.locator("#quick-names button")).to_have_count(1)
+    tab["item-3"].click()
+    tab.keys(*"npeas")
+    tab["select-unnamed"].click()
+    assert (tab.selected(), tab.names()[3]) == (["4"], "peas")
+
+
+def test_esc_drops_the_name_that_is_being_typed(open_tab):
+    tab = open_tab()
+    tab.name(ONE, "rice")
+    tab.keys(*"ngx", "Escape")
+    expect(tab["stage"]).to_be_focused()
+    assert (tab["name"].input_value(), tab.names()) == ("rice", {1: "rice"})
+
+
+def test_each_drag_of_merge_joins_only_what_it_crosses(open_tab):
+    tab = open_tab()
+    tab.name(THREE, "peas")
+    tab.drag("m", ONE, TWO)
+    tab.drag("", THREE, FOUR)
+    assert (tab.quarters(), tab.names()) == ([1, 1, 3, 3], {3: "peas"})
+
+
+def test_no_key_changes_a_photo_behind_the_thumbnails(open_tab):
+    tab = open_tab()
+    tab.drag("x", ONE)
+    tab.keys("p", "z", "u", "ArrowDown", "Delete", "k", "c", "Enter")
+    expect(tab["stage"]).to_be_visible()
+    tab.shows("<b>.png")
+    assert tab.quarters() == [0, 2, 3, 4]
+    tab.keys(*"/c10", "Enter")
+    tab.shows("c10.png")
+    expect(tab["stage"]).to_be_focused()
+    expect(tab["progress"]).to_have_text("1 of 3 checked")
+
+
 def test_a_suggested_name_shows_its_doubt_until_the_photo_is_checked(open_tab, monkeypatch):
     meal = Result(QUARTERS, [0.9] * 4, ["rice", "", "egg", ""], [0.4, 0, 0.8, 0], 0.1)
     monkeypatch.setattr(Foods, "apply", lambda *_: meal)

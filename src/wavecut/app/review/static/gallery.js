@@ -78,8 +78,6 @@ $("filters").oninput = ({ target }) => {
   if (target === $("order")) sort();
   update();
 };
-$("grid").onclick = () => {
-  $("grid").ariaPressed = document.body.classList.toggle("grid");
-  update({ selection: new Set() }); // No key may change an item that does not show.
-};
+$("search").addEventListener("keydown", ({ key, isComposing }) => key === "Enter" && !isComposing && cards.get(ordered.find(isShown))?.link.click());
+$("grid").onclick = () => ($("grid").ariaPressed = document.body.classList.toggle("grid"));
 sort();

@@ -22,7 +22,6 @@ export function followPointers(element, stage) {
   }
 
   element.onpointerdown = (event) => {
-    if (event.target.closest("button")) return;
     element.focus({ preventScroll: true });
     element.setPointerCapture(event.pointerId);
     down.set(event.pointerId, (start = pointOf(event)));

@@ -61,9 +61,12 @@ watch(({ annotation, selection }) => {
 
 list.onscroll = () => update();
 new ResizeObserver(() => update()).observe(list);
-list.onclick = ({ target, shiftKey, ctrlKey, metaKey }) => {
-  const row = target.closest("li");
-  if (row) choose(Number(row.dataset.label), shiftKey || ctrlKey || metaKey || target.matches(".box"));
+list.onclick = ({ target, detail: clicks, shiftKey, ctrlKey, metaKey }) => {
+  const label = Number(target.closest("li")?.dataset.label), adds = shiftKey || ctrlKey || metaKey || target.matches(".box");
+  if (!label) return;
+  // Choosing makes the rows afresh, so none of them would get a "dblclick".
+  if (clicks === 2 && !adds && store.selection.has(label)) $("name").focus();
+  else choose(label, adds);
 };
 $("select-all").onclick = () => update({ selection: new Set(allLabels()) });
 $("select-unnamed").onclick = () => update({ selection: new Set(allLabels().filter((label) => !store.annotation.state.names[label])) });

@@ -8,10 +8,10 @@ function belongsToControl({ target, key }) {
   return target.matches("button, a, input, summary") && (key === "Enter" || key === " ");
 }
 
-// A shortcut is {down, up, repeats}, by its key; letters are in lower case, and may follow "ctrl+".
-// Enter and Esc in a text field go to `leaveField`.
+// `shortcuts()` gives those now in force, each {down, up, repeats} by its key; letters are in lower
+// case, and may follow "ctrl+". Enter and Esc in a text field go to `leaveField`.
 export function listenToKeys(shortcuts, leaveField) {
-  const held = new Set();
+  const held = new Map();
   const nameOf = ({ key }) => (key.length > 1 ? key : key.toLowerCase());
 
   addEventListener("keydown", (event) => {
@@ -22,15 +22,15 @@ export function listenToKeys(shortcuts, leaveField) {
     }
     // AltGr, which some keyboards need for [ and ], comes as Ctrl with Alt.
     if (event.altKey && !event.ctrlKey && !"[]".includes(event.key)) return;
-    const shortcut = shortcuts[((event.ctrlKey && !event.altKey) || event.metaKey ? "ctrl+" : "") + nameOf(event)];
+    const shortcut = shortcuts()[((event.ctrlKey && !event.altKey) || event.metaKey ? "ctrl+" : "") + nameOf(event)];
     if (!shortcut) return;
     event.preventDefault();
-    held.add(shortcut);
+    held.set(event.code, shortcut);
     if (!event.repeat || shortcut.repeats) shortcut.down(event);
   });
 
   addEventListener("keyup", (event) => {
-    const shortcut = event.key && shortcuts[nameOf(event)];
-    if (held.delete(shortcut)) shortcut.up?.(event);
+    held.get(event.code)?.up?.(event);
+    held.delete(event.code);
   });
 }

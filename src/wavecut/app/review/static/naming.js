@@ -3,7 +3,7 @@
 import { colorOfName } from "./colors.js";
 import { $, changeDetector, counted, make, swatch } from "./dom.js";
 import { rename } from "./operations.js";
-import { store, watch } from "./store.js";
+import { store, update, watch } from "./store.js";
 
 // So many names get a button, and a digit on the keyboard.
 const QUICK_NAMES = 9;
@@ -14,7 +14,13 @@ let typedFor = null;
 
 export const isTyping = () => Boolean(typedFor);
 
-// Whatever ends the typing saves it, on the items that it was begun on.
+// Esc, or a click on a name in use. The new selection puts the items' own name back in the field.
+function cancelTyping() {
+  typedFor = null;
+  update({ selection: new Set(store.selection) });
+}
+
+// Whatever else ends the typing saves it, on the items that it was begun on.
 export function finishTyping() {
   if (!typedFor) return;
   const { annotation, selection } = typedFor;
@@ -43,4 +49,15 @@ watch(({ annotation, selection, vocabulary }) => {
 input.oninput = () => (typedFor ??= { annotation: store.annotation, selection: store.selection });
 input.onchange = input.onblur = finishTyping;
 input.onfocus = () => input.select();
+input.addEventListener("keydown", ({ key, isComposing }) => key === "Escape" && !isComposing && cancelTyping());
+
+// Saving a name redraws and moves the buttons and rows below the field, so a press on one of them
+// would never become a click. The field therefore keeps the focus until it has.
+const panel = input.closest("aside"), isClickable = (element) => element.closest("button, li");
+panel.addEventListener("mousedown", (event) => typedFor && isClickable(event.target) && event.preventDefault());
+panel.addEventListener("click", ({ target }) => {
+  if (!typedFor || !isClickable(target)) return;
+  if (target.closest("#quick-names")) cancelTyping();
+  input.blur();
+}, { capture: true });
 document.addEventListener("visibilitychange", finishTyping);

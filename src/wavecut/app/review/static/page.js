@@ -62,9 +62,7 @@ $("accept").onclick = () => {
   store.annotation.change({ checked: true });
   go(neighbour(1));
 };
-for (const element of [$("stage"), $("items")]) {
-  element.ondblclick = ({ target }) => store.tool === TOOLS.select && !target.closest("button") && $("name").focus();
-}
+$("stage").ondblclick = () => store.tool === TOOLS.select && $("name").focus();
 
 const clicks = (id, repeats = false) => ({ repeats, down: () => $(id).click() });
 const undo = { repeats: true, down: ({ shiftKey }) => $(shiftKey ? "redo" : "undo").click() };
@@ -78,36 +76,43 @@ const resizes = (by) => ({
 });
 const quickNames = [..."123456789"].map((digit) => [digit, { down: () => store.selection.size && $("quick-names").children[digit - 1]?.click() }]);
 
+const everywhere = {
+  ArrowLeft: clicks("previous", true),
+  ArrowRight: clicks("next", true),
+  p: clicks("grid"),
+  "/": { down: () => ($("search").checkVisibility() || $("grid").click(), $("search").focus()) },
+  "?": clicks("help"),
+};
+// No key changes a photo that does not show.
+const amongThumbnails = { ...everywhere, Enter: clicks("grid"), Escape: clicks("grid") };
+const onPhoto = {
+  ...everywhere,
+  ...Object.fromEntries([...toolButtons].map(([{ key }, { id }]) => [key, clicks(id)])),
+  ...Object.fromEntries(quickNames),
+  ...pointerKeys(stage),
+  ArrowUp: steps(-1),
+  ArrowDown: steps(1),
+  Enter: clicks("accept"),
+  u: clicks("uncheck"),
+  z: undo,
+  "ctrl+z": undo,
+  y: clicks("redo", true),
+  "ctrl+y": clicks("redo", true),
+  "ctrl+a": clicks("select-all"),
+  Delete: clicks("remove-selected"),
+  Escape: { down: () => (stage.cancel(), update({ selection: new Set() })) },
+  n: { down: () => $("name").focus() },
+  "[": resizes(-1),
+  "]": resizes(1),
+  "+": clicks("zoom-in", true),
+  "=": clicks("zoom-in", true),
+  "-": clicks("zoom-out", true),
+  0: clicks("fit"),
+  " ": { down: () => update({ isBare: true }), up: () => update({ isBare: false }) },
+};
+
 listenToKeys(
-  {
-    ...Object.fromEntries([...toolButtons].map(([{ key }, { id }]) => [key, clicks(id)])),
-    ...Object.fromEntries(quickNames),
-    ...pointerKeys(stage),
-    ArrowLeft: clicks("previous", true),
-    ArrowRight: clicks("next", true),
-    ArrowUp: steps(-1),
-    ArrowDown: steps(1),
-    Enter: clicks("accept"),
-    u: clicks("uncheck"),
-    z: undo,
-    "ctrl+z": undo,
-    y: clicks("redo", true),
-    "ctrl+y": clicks("redo", true),
-    "ctrl+a": clicks("select-all"),
-    Delete: clicks("remove-selected"),
-    Escape: { down: () => (stage.cancel(), update({ selection: new Set() })) },
-    n: { down: () => $("name").focus() },
-    "[": resizes(-1),
-    "]": resizes(1),
-    "+": clicks("zoom-in", true),
-    "=": clicks("zoom-in", true),
-    "-": clicks("zoom-out", true),
-    0: clicks("fit"),
-    " ": { down: () => update({ isBare: true }), up: () => update({ isBare: false }) },
-    p: clicks("grid"),
-    "/": { down: () => ($("search").checkVisibility() || $("grid").click(), $("search").focus()) },
-    "?": clicks("help"),
-  },
+  () => ($("stage").checkVisibility() ? onPhoto : amongThumbnails),
   // After the key has done its work, which may be to choose a completion.
   (field) => setTimeout(() => ($("stage").checkVisibility() ? $("stage").focus({ preventScroll: true }) : field.blur())),
 );

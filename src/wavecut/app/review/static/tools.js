@@ -28,10 +28,11 @@ function select(context) {
   return context.shift ? context.selection.symmetricDifference(met) : met;
 }
 
+// A drag across several items joins those alone, and a click adds one to those before it.
 function join(context) {
   const { annotation, selection } = context, met = itemsOf(context);
   if (!met.size) return met;
-  const [target, ...others] = selection.union(met);
+  const [target, ...others] = met.size > 1 ? met : selection.union(met);
   annotation.change(merge(annotation, target, new Set(others)));
   return new Set([target]);
 }
