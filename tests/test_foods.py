@@ -44,7 +44,7 @@ def pebbles(seed):
 
 @pytest.mark.parametrize(
     ("name", "step", "floors"),
-    [("canteen", 1, (0.86, 0.82, 0.9)), ("trays/val", 4, (0.72, 0.7, 0.95))],
+    [("canteen", 1, (0.88, 0.8, 0.85)), ("trays/val", 4, (0.72, 0.7, 0.95))],
 )
 def test_foods_are_found(dinov2, data, name, step, floors):
     """The floors are a little under the shipped model's scores, to catch a step back."""

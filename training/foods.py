@@ -36,7 +36,7 @@ SOURCES = {
 #: Among the variations, these are drawn so many times as often: no real photo shows them.
 RARE_KINDS = {"porridge": 2.5, "eaten": 2.5, "soup": 1.5, "smear": 1.5}
 #: Steps and learning rate: on the masks, and then also on the decoder's own labels of the rest.
-SUPERVISED, SELF_TRAINING = (600, 4e-3), (1200, 3e-3)
+SUPERVISED, SELF_TRAINING = (800, 4e-3), (2200, 3e-3)
 #: Its own labels count where their logit is beyond this.
 SURE_LOGIT = 1
 GROUPING = Grouping(distance=1.12, connected=False)

@@ -17,7 +17,7 @@ _BIAS, _SIMILARITY_WEIGHT, _LEAD_WEIGHT = -12.0, 13.4, 35.0
 #: A greater lead says no more, and a lone name has this one.
 _CLEAR_LEAD = 0.1
 #: Under either, the name is left blank.
-_LEAST_SIMILARITY, _LEAST_CONFIDENCE = 0.65, 0.2
+_LEAST_SIMILARITY, _LEAST_CONFIDENCE = 0.65, 0.15
 
 
 class Names(NamedTuple):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 #: One photo in this many is held out.
 _HELD_OUT = 4
-# These were set on a few photos of a canteen that the starting model had not seen, and on nuclei.
+# These were set by hand, and checked on crops of nuclei.
 _STEPS, _RATE = 300, 2e-3
 #: The distances that are tried for the grouping, and the gain in F for which it is changed.
 _DISTANCES, _CLEAR_GAIN = (0.3, 0.45, 0.65, 0.9, 1.2, 1.6), 0.02
