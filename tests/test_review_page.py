@@ -237,6 +237,17 @@ def test_edits_of_a_replaced_result_are_refused_and_hold_up_no_others(open_tab):
         assert list(tab.names().values()) == ["egg"]
 
 
+def test_a_page_left_open_shows_the_thumbnails_of_a_new_run(open_tab):
+    with serving() as address:
+        tab = open_tab(address)
+        thumbnail = tab["photos"].locator("img").last
+        old = thumbnail.get_attribute("src")
+    segment("--regions", 2)
+    with serving(urlsplit(address).port):
+        tab.page.evaluate("dispatchEvent(new Event('focus'))")
+        expect(thumbnail).not_to_have_attribute("src", old)
+
+
 def test_two_tabs_edit_one_photo(open_tab):
     first = open_tab()
     second = Tab(first.page.context, first.page.url)
@@ -436,6 +447,8 @@ def test_600_items_leave_the_tools_in_view_and_neighbours_unlike(open_tab):
     row = tab[f"item-{labels[110, 150]}"]
     expect(row).to_be_in_viewport(ratio=0.9)
     expect(row).to_contain_text(f"{(labels == labels[110, 150]).sum()} px")
+    tab.name((110, 150), "the first name takes room from the list")
+    expect(row).to_be_in_viewport(ratio=0.9)
     expect(tab["tool-select"]).to_be_in_viewport()
     colors = np.array(
         tab.page.evaluate("import('/static/store.js').then(({ store }) => store.colors.slice(1))")

@@ -70,7 +70,7 @@ class Session:
                 "title": entry["image"],
                 "checked": is_checked(entry),
                 "confidence": None if entry["correction"] else _confidence(entry),
-                "stamp": entry["correction"],
+                "stamp": self._stamp(entry),
             }
             for key in keys or self._names
             for entry in [self._entry(key)]
@@ -176,6 +176,11 @@ class Session:
     def _key(self, entry: Entry) -> str:
         """It differs for another photo of the same name, which an old page's edits must not reach."""
         return self.folder.record_path(entry["name"]).stem + entry["sha256"][:16]
+
+    def _stamp(self, entry: Entry) -> str:
+        """It changes with the thumbnail: at each edit, and when the batch runs again."""
+        written = self.folder.record_path(entry["name"]).stat().st_mtime_ns
+        return f"{entry['correction']}-{written}"
 
     def _entry(self, key: str) -> Entry:
         if not (key in self._names and (entry := self.folder.entry(self._names[key]))):

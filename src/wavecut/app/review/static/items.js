@@ -46,7 +46,7 @@ watch(({ annotation, selection }) => {
   const labels = allLabels();
   rows.style.height = `${labels.length * ROW_HEIGHT}px`;
   if (changed.photo(annotation?.key)) list.scrollTop = 0;
-  if (changed.chosen(latest()) && selection.size) {
+  if (changed.chosen(latest(), list.clientHeight) && selection.size) {
     const top = labels.indexOf(latest()) * ROW_HEIGHT;
     list.scrollTop = Math.min(Math.max(list.scrollTop, top + ROW_HEIGHT - list.clientHeight), top);
   }
