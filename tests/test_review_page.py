@@ -248,6 +248,19 @@ def test_a_page_left_open_shows_the_thumbnails_of_a_new_run(open_tab):
         expect(thumbnail).not_to_have_attribute("src", old)
 
 
+def test_an_edit_that_the_browser_cannot_keep_never_shows_as_saved(open_tab):
+    tab = open_tab()
+    tab.page.evaluate("""() => {
+        const { prototype } = IDBObjectStore, { add } = prototype;
+        prototype.add = () => { prototype.add = add; throw new Error("the disk is full"); };
+    }""")
+    tab.drag("x", ONE)
+    expect(tab["status"]).to_contain_text("could not keep the last edit: the disk is full")
+    expect(tab["item-count"]).to_have_text("4 items")
+    tab.drag("x", TWO)
+    assert (tab.quarters(), tab["item-count"].inner_text()) == ([1, 0, 3, 4], "3 items")
+
+
 def test_two_tabs_edit_one_photo(open_tab):
     first = open_tab()
     second = Tab(first.page.context, first.page.url)

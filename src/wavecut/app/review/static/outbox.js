@@ -33,12 +33,14 @@ function nextBatch(records) {
 }
 
 // Events: "change" of the fields below; "saved", with the server's answer; and "outdated", when the
-// page may not show what is so, since another tab has edited or the server has refused an edit.
+// page may not show what is so, since another tab has edited, or an edit was refused or not kept.
 class Outbox extends EventTarget {
   waiting = 0;
   // Why edits are waiting, and what the server had to say of the last that it saved.
   problem = "";
   notice = "";
+  // Why the browser could not keep the last edit, such as a full disk.
+  failure = "";
   // Why the server refuses some edits, by their records' `order`.
   refused = new Map();
   #tabs = new BroadcastChannel(database.name);
@@ -57,8 +59,14 @@ class Outbox extends EventTarget {
     this.waiting++;
     this.#hasNews = true;
     this.#emit("change");
-    await transact("readwrite", (store) => store.add({ key, edit }));
-    this.#tabs.postMessage("edit");
+    try {
+      await transact("readwrite", (store) => store.add({ key, edit }));
+      this.failure = "";
+      this.#tabs.postMessage("edit");
+    } catch (error) {
+      this.failure = error.message || error.name;
+      this.#emit("outdated");
+    }
     this.send();
   }
 

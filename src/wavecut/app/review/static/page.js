@@ -25,8 +25,9 @@ function showStatus(text, isProblem) {
 }
 
 function showSaving() {
-  const { waiting, problem, notice, refused } = outbox, [refusal] = refused.values();
-  if (waiting > refused.size) showStatus(problem ? `${counted(waiting, "edit")} kept in this browser: ${problem}` : "Saving…", Boolean(problem));
+  const { waiting, problem, notice, failure, refused } = outbox, [refusal] = refused.values();
+  if (failure) showStatus(`The browser could not keep the last edit: ${failure}`, true);
+  else if (waiting > refused.size) showStatus(problem ? `${counted(waiting, "edit")} kept in this browser: ${problem}` : "Saving…", Boolean(problem));
   else if (refusal) showStatus(`${counted(refused.size, "edit")} cannot be saved: ${refusal}`, true);
   else showStatus(notice ? `Saved, but note: ${notice}` : "Saved", Boolean(notice));
   $("discard").hidden = !refusal;
