@@ -76,6 +76,13 @@ def test_a_large_micrograph_keeps_its_small_objects():
     assert labels.max() == pytest.approx(true.max(), rel=0.1)
 
 
+def test_a_blank_slide_does_not_hide_a_colony():
+    colony, true = nuclei((400, 400), 10)
+    slide = np.uint8(np.random.default_rng(0).normal(15, 4, (2048, 2048)).clip(0))
+    slide[:400, :400] = colony
+    assert metrics.object_scores(wavecut.segment(slide)[:400, :400], true)["f"] >= 0.85
+
+
 def test_a_mask_does_not_hide_that_objects_are_small():
     image, true = nuclei((1200, 1200), 4)
     mask = np.indices(true.shape).max(axis=0) < 400

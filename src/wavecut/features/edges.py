@@ -43,6 +43,17 @@ class Edges(NamedTuple):
             values = values[rows // _SIDE_MULTIPLE, columns // _SIDE_MULTIPLE]
         return math.exp(values.mean())
 
+    @property
+    def width_at_edges(self) -> float:
+        """The same where the edges are, so that a blank slide does not outweigh a few cells on it."""
+        assert self.widths is not None
+        weights = np.square(self.strength, dtype=np.float32) + 1
+        if self.level.mask is not None:
+            weights *= self.level.mask != 0
+        for axis, length in enumerate(weights.shape):
+            weights = np.add.reduceat(weights, range(0, length, _SIDE_MULTIPLE), axis)
+        return math.exp(np.average(self.widths[..., 0], weights=weights))
+
 
 def applies_to(raster: Raster) -> bool:
     """Whether it is a colour or grey image."""
@@ -57,7 +68,7 @@ def learned_edges(
     for level in (*reversed(smaller), full):
         strength, blocks, widths = _run(network, level.pixels, threads)
         edges = Edges(level, strength, blocks[..., :-1], blocks[..., -1:], widths)
-        if level is full or edges.object_width >= NARROWEST_OBJECTS:
+        if level is full or min(edges.object_width, edges.width_at_edges) >= NARROWEST_OBJECTS:
             break
     return edges
 
