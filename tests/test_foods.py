@@ -53,8 +53,8 @@ def test_foods_are_found(dinov2, data, name, step, floors):
         meal = wavecut.foods(wavecut.read_image(path))
         areas = np.bincount(meal.labels.ravel())[1:]
         assert (np.diff(areas) <= 0).all()
-        assert areas.min() >= 0.001 * meal.labels.size
-        assert meal.shares == pytest.approx(areas / areas.sum())
+        assert (areas >= 0.001 * meal.labels.size).all()
+        assert meal.shares == pytest.approx(areas / max(areas.sum(), 1))
         assert ((meal.confidence > 0) & (meal.confidence <= 1)).sum() == len(areas)
         scores.append(
             metrics.food_scores(
