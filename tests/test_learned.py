@@ -83,6 +83,18 @@ def test_a_blank_slide_does_not_hide_a_colony():
     assert metrics.object_scores(wavecut.segment(slide)[:400, :400], true)["f"] >= 0.85
 
 
+def test_an_aerial_view_of_23_megapixels_is_not_taken_for_a_photo(data):
+    paths = sorted((data / "aerial/val/images").iterdir())
+    tiles = np.array([np.asarray(wavecut.read_image(path))[:480, :480] for path in paths])
+    mosaic = np.resize(tiles, (10, 10, 480, 480, 3)).swapaxes(1, 2).reshape(4800, 4800, 3)
+    assert max(learned_edges(raster_of(mosaic), 2).level.scale) <= 4
+
+
+def test_a_photo_of_26_megapixels_is_described_small():
+    photo = Image.fromarray(pictures.coffee()).resize((6300, 4200), Image.Resampling.BICUBIC)
+    assert learned_edges(raster_of(photo), 2).level.scale == (16, 16)
+
+
 def test_a_mask_does_not_hide_that_objects_are_small():
     image, true = nuclei((1200, 1200), 4)
     mask = np.indices(true.shape).max(axis=0) < 400

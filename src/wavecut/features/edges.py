@@ -16,6 +16,9 @@ WORKING_PIXELS = 320_000
 #: While its objects seem narrower than this many pixels, it is taken at twice the size instead.
 #: It lies between what the network says of train photos and of the other fields at half size.
 NARROWEST_OBJECTS = 30
+#: Shrunk further than a 12-megapixel photo is, a town blurs into a few wide objects. So the larger
+#: sizes down to this one must agree that the objects are wide.
+_MOST_TRUSTED_SCALE = 8
 #: It gives a width for each square of this side, of which an image's sides must be multiples.
 _SIDE_MULTIPLE = 16
 #: A large image is run in tiles, which bounds the memory. The margin holds the context that counts.
@@ -65,12 +68,15 @@ def learned_edges(
 ) -> Edges:
     """At the smallest working size that shows the image's objects, and has `fewest` pixels."""
     full, *smaller = _working_levels(raster, threads, fewest)
+    chosen = None
     for level in (*reversed(smaller), full):
         strength, blocks, widths = _run(network, level.pixels, threads)
         edges = Edges(level, strength, blocks[..., :-1], blocks[..., -1:], widths)
-        if level is full or min(edges.object_width, edges.width_at_edges) >= NARROWEST_OBJECTS:
+        is_wide = min(edges.object_width, edges.width_at_edges) >= NARROWEST_OBJECTS
+        chosen = (chosen or edges) if is_wide else None
+        if is_wide and max(level.scale) <= _MOST_TRUSTED_SCALE:
             break
-    return edges
+    return chosen or edges
 
 
 def food_edges(raster: Raster, threads: int) -> Edges:
