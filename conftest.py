@@ -26,8 +26,9 @@ def dinov2():
         _stop(str(error))
 
 
-#: Its doctests cannot even be collected without PyTorch.
-collect_ignore = [] if importlib.util.find_spec("torch") else ["src/wavecut/torch"]
+#: Their doctests cannot even be collected without PyTorch.
+_NEED_TORCH = ["src/wavecut/torch", "src/wavecut/food/decoder_training.py"]
+collect_ignore = [] if importlib.util.find_spec("torch") else _NEED_TORCH
 
 
 @pytest.fixture
