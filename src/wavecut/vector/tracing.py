@@ -38,10 +38,13 @@ class Outlines(NamedTuple):
     def coordinates(self) -> list[list[Piece]]:
         """For each label its pieces, their rings, and their points.
 
-        Python's objects cost more than the tracing. So neighbours share their points, and rings are
-        tuples, which the garbage collector passes over.
+        Python's objects cost more than the tracing. So points share their whole numbers, neighbours
+        share their points, and rings are tuples, which the garbage collector passes over.
         """
-        pairs = np.fromiter(zip(*self.points.T.tolist(), strict=True), object, len(self.points))
+        columns = self.points.T
+        if columns.dtype.kind == "i" and (highest := columns.max(initial=0)) < columns.size:
+            columns = np.arange(highest + 1).astype(object).take(columns)
+        pairs = np.fromiter(zip(*columns.tolist(), strict=True), object, len(self.points))
         spans = itertools.pairwise(self.rings.tolist())
         rings = [tuple(pairs.take(self.vertices[start:stop]).tolist()) for start, stop in spans]
         return _grouped(_grouped(rings, self.pieces), self.regions)
