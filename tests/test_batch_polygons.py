@@ -15,7 +15,7 @@ from helpers import command, contents, correct, read_features
 from PIL import Image
 
 import wavecut
-from wavecut.app.batch import folder, large, polygons
+from wavecut.app.batch import claiming, large, polygons
 
 SUFFIXES = [".geojson", ".gpkg", ".shp"]
 UTM = rasterio.Affine(10, 0, 500_000, 0, -10, 4_100_000)
@@ -117,7 +117,7 @@ def test_later_runs_keep_the_file_up_to_date_until_it_is_deleted(tmp_path, suffi
 @pytest.mark.parametrize("most", [0, polygons.MOST_PIXELS_PER_EDIT])
 @pytest.mark.parametrize("name", ["all.gpkg", "{name}.geojson"])
 def test_edits_from_the_review_show(tmp_path, name, most, monkeypatch):
-    monkeypatch.setattr(folder, "MOST_PIXELS_PER_EDIT", most)
+    monkeypatch.setattr(claiming, "MOST_PIXELS_PER_EDIT", most)
     command("segment", "photos", "--regions", 5, "-o", "out", "--polygons", name)
     edited = np.zeros((200, 300), int)
     edited[20:90, 30:70], edited[100:, 200:] = 1, 2
