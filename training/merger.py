@@ -10,9 +10,8 @@ from torch import nn
 
 from wavecut.core.labels import contingency_table
 from wavecut.core.runs import Runs
-from wavecut.features.dino import CHANNELS
 from wavecut.regions.agglomeration import History, TrainingSamples, agglomerate, feature_count
-from wavecut.regions.graph_features import STRENGTH, Appearance, GraphFeatures
+from wavecut.regions.graph_features import STRENGTH, GraphFeatures
 from wavecut.regions.model import MLP
 
 # These were set by hand. The shipped models were fitted with them.
@@ -142,18 +141,22 @@ def _fed_with(layer: np.ndarray, scale: np.ndarray, offset: np.ndarray) -> np.nd
     return np.vstack([layer[:-1] * scale[:, None], layer[-1] + offset @ layer[:-1]])
 
 
-def fit_projection(photos: Sequence[tuple[Appearance, GroundTruth]]) -> np.ndarray:
-    """A linear map of DINOv2's features, after which `exp(-distance ** 2)` is the affinity."""
-    rng = np.random.default_rng(0)
-    projection = _linear(rng.normal(0, _PROJECTION_DEVIATION, (CHANNELS, _PROJECTED_SIZE)))
+def fit_projection(photos: Sequence[tuple[np.ndarray, np.ndarray, GroundTruth]]) -> np.ndarray:
+    """A linear map of DINOv2's features, after which `exp(-distance ** 2)` is the affinity.
 
-    def draw_pairs(means: Appearance, ground_truth: GroundTruth) -> tuple[np.ndarray, ...]:
-        assert means.deep is not None
-        one, other = pairs = rng.integers(1, len(means.deep), (2, _PAIRS_DRAWN))
-        distances = np.linalg.norm(means.centres[one] - means.centres[other], axis=1)
+    Each photo is its superpixels' features and centres, and its ground truth.
+    """
+    rng, channels = np.random.default_rng(0), photos[0][0].shape[1]
+    projection = _linear(rng.normal(0, _PROJECTION_DEVIATION, (channels, _PROJECTED_SIZE)))
+
+    def draw_pairs(
+        deep: np.ndarray, centres: np.ndarray, ground_truth: GroundTruth
+    ) -> tuple[np.ndarray, ...]:
+        one, other = pairs = rng.integers(1, len(deep), (2, _PAIRS_DRAWN))
+        distances = np.linalg.norm(centres[one] - centres[other], axis=1)
         one, other = pairs = pairs[:, np.argsort(distances)[:_PAIRS_KEPT]]
         affinity, known = ground_truth.affinity(*ground_truth.counts[pairs])
-        return means.deep[one] - means.deep[other], affinity, known
+        return deep[one] - deep[other], affinity, known
 
     def loss() -> torch.Tensor:
         chosen = rng.integers(len(photos), size=_PHOTOS_PER_STEP)

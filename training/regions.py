@@ -15,8 +15,10 @@ import views
 from merger import fit_merger, fit_projection, ground_truth_for
 
 from wavecut.core.image import as_raster, as_values
+from wavecut.features.dino import stacked_features
 from wavecut.features.edges import learned_edges
-from wavecut.regions.graph_features import describe
+from wavecut.features.pooling import Pooler
+from wavecut.regions.graph_features import deep_means, describe
 from wavecut.regions.learned import MIN_AREA, superpixel_count
 from wavecut.regions.leaves import Request
 from wavecut.regions.model import Model
@@ -77,8 +79,11 @@ def gather(sources, counts, network):
 def fit(method, leaves):
     projection = None
     if method == "deep":
-        photos = leaves[: VIEWS["photos"] + VIEWS["trays"]]
-        projection = fit_projection([(describe(*each)[0], true) for *each, true in photos])
+        photos = []
+        for superpixels, edges, patches, true in leaves[: VIEWS["photos"] + VIEWS["trays"]]:
+            pool = Pooler(superpixels, edges.level.scale)
+            photos.append((deep_means(pool, patches), pool.centres, true))
+        projection = fit_projection(photos)
     graphs = [(describe(*each, projection)[1], true) for *each, true in leaves]
     merger = fit_merger(graphs, MIN_AREA)
     merger.last[-1] -= MIDDLE[method]
@@ -94,7 +99,10 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     sources = fields.read_sources(arguments.data, VIEWS["generated"], seed=1)
     if arguments.method == "deep":
-        sources = {k: list(teacher.with_patches(v, arguments.work)) for k, v in sources.items()}
+        sources = {
+            name: list(teacher.with_patches(examples, arguments.work, stacked_features))
+            for name, examples in sources.items()
+        }
     leaves = gather(sources, VIEWS, MODELS / "edges.onnx")
     leaves += gather(sources, UNFAMILIAR_VIEWS, arguments.work / "first.onnx")
     fit(arguments.method, leaves).save(MODELS / f"{arguments.method}.npz")

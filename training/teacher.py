@@ -16,12 +16,13 @@ PIXELS = 170_000
 THRESHOLDS = 0.3, 0.42, 0.55, 0.68
 
 
-def with_patches(examples, work):
+def with_patches(examples, work, features=dino.patch_features):
     """With DINOv2's features, which are kept in the folder `work`."""
     for example in examples:
-        saved = work / f"{hashlib.sha256(example.image.tobytes()).hexdigest()[:16]}.npy"
+        digest = hashlib.sha256(example.image.tobytes()).hexdigest()[:16]
+        saved = work / f"{features.__name__}_{digest}.npy"
         if not saved.exists():
-            patches = dino.patch_features(as_raster(as_values(example.image)))
+            patches = features(as_raster(as_values(example.image)))
             np.save(saved, patches.astype(np.float16))
         yield example._replace(patches=np.load(saved))
 

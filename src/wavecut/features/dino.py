@@ -22,6 +22,8 @@ CHANNELS = 384
 LAYERS = (6, 9, 12)
 #: About the length of a patch's features.
 USUAL_NORM = 45
+#: The same in each of `LAYERS`, on a train photo.
+_LAYER_NORMS = (105, 87, 50)
 PATCH = 14
 #: A 4:3 photo is seen at 448x336, and any other with as many patches.
 _PATCHES = 32 * 24
@@ -101,3 +103,10 @@ def layer_features(raster: Raster, gpu: int | None, threads: int) -> np.ndarray:
 def patch_features(raster: Raster, gpu: int | None = None, threads: int = 1) -> np.ndarray:
     """Those of the last layer."""
     return layer_features(raster, gpu, threads)[-1]
+
+
+def stacked_features(raster: Raster, gpu: int | None = None, threads: int = 1) -> np.ndarray:
+    """Those of all the layers side by side, each with an equal share of `USUAL_NORM`."""
+    layers = zip(layer_features(raster, gpu, threads), _LAYER_NORMS, strict=True)
+    share = USUAL_NORM / math.sqrt(len(LAYERS))
+    return np.concatenate([layer * (share / norm) for layer, norm in layers], axis=-1)

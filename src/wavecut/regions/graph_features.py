@@ -43,7 +43,7 @@ class Appearance(NamedTuple):
     strength: np.ndarray  #: of the edge map
     embedding: np.ndarray  #: the edge network's
     centres: np.ndarray  #: as shares of each side
-    deep: np.ndarray | None  #: DINOv2's features, of about unit length
+    deep: np.ndarray | None  #: the features of DINOv2's last layer, of up to unit length
 
 
 class GraphFeatures(NamedTuple):
@@ -70,7 +70,7 @@ def describe(
 ) -> tuple[Appearance, GraphFeatures]:
     """Measure at the edge map's size. A `projection` adds DINOv2's `patches` to the graph."""
     pool = Pooler(superpixels, edges.level.scale)
-    means = _appearance(pool, edges, patches)
+    means = _appearance(pool, edges, None if patches is None else patches[..., -dino.CHANNELS :])
     scalars = [means.lightness, means.chroma, means.roughness, means.strength]
     if edges.sizes is None or edges.widths is None:  # Foods are seen in their photo's frame.
         side = math.sqrt(math.prod(superpixels.shape))
@@ -80,8 +80,10 @@ def describe(
         scalars += [pool(edges.sizes), pool(edges.widths)]
     position = means.centres * superpixels.shape / side
     vectors = [means.lightness[:, None], means.hue, means.texture, means.embedding, position]
-    if means.deep is not None and projection is not None:
-        vectors += [means.deep, means.deep @ projection]
+    if projection is not None:
+        assert patches is not None
+        assert means.deep is not None
+        vectors += [means.deep, deep_means(pool, patches @ projection)]
 
     pairs, lengths = superpixels.borders()
     # A border too short to show at the edge map's size takes the strength inside its regions.
@@ -107,6 +109,10 @@ def describe(
     )
 
 
+def deep_means(pool: Pooler, patches: np.ndarray) -> np.ndarray:
+    return (pool(patches) / dino.USUAL_NORM).astype(np.float32)
+
+
 def table_of(columns: Sequence[np.ndarray]) -> np.ndarray:
     return np.column_stack(columns).astype(np.float32, order="C")
 
@@ -126,7 +132,7 @@ def _appearance(pool: Pooler, edges: Edges, patches: np.ndarray | None) -> Appea
         strength=strength / _STRENGTH_UNIT,
         embedding=pool(edges.embedding) / _EMBEDDING_UNIT,
         centres=pool.centres,
-        deep=None if patches is None else (pool(patches) / dino.USUAL_NORM).astype(np.float32),
+        deep=None if patches is None else deep_means(pool, patches),
     )
 
 

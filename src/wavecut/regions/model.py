@@ -14,7 +14,7 @@ import numpy as np
 
 from wavecut.core.atomic import replacing
 from wavecut.core.checks import check_archive
-from wavecut.features.dino import CHANNELS
+from wavecut.features.dino import CHANNELS, LAYERS
 
 FORMAT = 1
 #: The shipped models take under a tenth of this.
@@ -65,11 +65,12 @@ class Model(NamedTuple):
         write_archive(path, FORMAT, arrays)
 
     @classmethod
-    def read(cls, arrays: Mapping[str, np.ndarray]) -> Model:
+    def read(cls, arrays: Mapping[str, np.ndarray], channels: int = CHANNELS) -> Model:
+        """`channels` is how many of DINOv2's features a projection must take."""
         has_projection = "projection" in arrays
         return cls(
             _mlp(arrays, "merger"),
-            checked_weights(arrays["projection"], (CHANNELS, None)) if has_projection else None,
+            checked_weights(arrays["projection"], (channels, None)) if has_projection else None,
             _mlp(arrays, "classifier") if "classifier_first" in arrays else None,
         )
 
@@ -101,7 +102,7 @@ def shipped_model(name: str) -> Model:
     """The one called "learned" or "deep"."""
     file = resources.files("wavecut") / f"models/{name}.npz"
     with resources.as_file(file) as path, read_archive(path, FORMAT) as arrays:
-        return Model.read(arrays)
+        return Model.read(arrays, len(LAYERS) * CHANNELS)
 
 
 def checked_weights(array: np.ndarray, shape: tuple[int | None, ...]) -> np.ndarray:
