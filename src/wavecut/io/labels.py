@@ -82,7 +82,7 @@ def write_labels(path: PathLike, labels: ArrayLike | TiledLabels, *, like: Like 
             return
         array = array.astype(_type_for(highest), order="C")
         if suffix in TIFF_SUFFIXES:
-            from wavecut.io.tiff import write_tiff
+            from wavecut.io.tiff_labels import write_tiff
 
             write_tiff(unfinished, array, array.dtype, description)
         elif suffix in NIFTI_SUFFIXES:
@@ -116,7 +116,7 @@ def write_tiled(
             chunk = min(labels.side, _CHUNK)
             list(visit(_new_store(path, unfinished, description, chunk, labels.count).__setitem__))
         else:
-            from wavecut.io.tiff import encode_tiles, in_file_order, write_tiff
+            from wavecut.io.tiff_labels import encode_tiles, in_file_order, write_tiff
 
             dtype = _type_for(labels.count)
             tiles = in_file_order(visit(functools.partial(encode_tiles, dtype)))
