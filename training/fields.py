@@ -69,7 +69,3 @@ def read_sources(data, scenes, seed):
 
 def fitted(examples):
     return [example for index, example in enumerate(examples) if index % HELD_OUT]
-
-
-def held_out(examples):
-    return examples[::HELD_OUT]
