@@ -1,7 +1,13 @@
-"""A cached kernel is compiled again when, and only when, something that it is built from changes."""
+"""A cached kernel is compiled again when, and only when, its sources change or its code cannot run."""
 
+import os
+import shutil
 import subprocess
 import sys
+
+import pytest
+
+from wavecut.core.cache import cpus
 
 SOURCES = {
     "__init__": "",
@@ -27,19 +33,26 @@ def doubled(x):
 SCRIPT = "from tiny.caller import doubled; print(doubled(10), len(doubled.stats.cache_hits))"
 
 
-def test_a_kernel_follows_its_callees_and_constants_in_other_files(tmp_path):
+@pytest.fixture(autouse=True)
+def _package(tmp_path, monkeypatch):
     (tmp_path / "tiny").mkdir()
     for name, source in SOURCES.items():
         (tmp_path / f"tiny/{name}.py").write_text(source)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
 
+
+def run(*launcher, **environment):
+    # Without -B, Python's own cache would miss an edit of the same length in the same second.
+    command = *launcher, sys.executable, "-B", "-c", SCRIPT
+    value, hits = map(int, subprocess.check_output(command, env=os.environ | environment).split())
+    return value, "loaded" if hits else "compiled"
+
+
+def test_a_kernel_follows_its_callees_and_constants_in_other_files(tmp_path):
     def edit(name, old, new):
         (tmp_path / f"tiny/{name}.py").write_text(SOURCES[name].replace(old, new))
-
-    def run():
-        # Without -B, Python's own cache would miss an edit of the same length in the same second.
-        output = subprocess.check_output([sys.executable, "-B", "-c", SCRIPT], cwd=tmp_path)
-        value, hits = map(int, output.split())
-        return value, "loaded" if hits else "compiled"
 
     assert run() == (22, "compiled")
     edit("unrelated", "1", "2")
@@ -49,3 +62,28 @@ def test_a_kernel_follows_its_callees_and_constants_in_other_files(tmp_path):
     edit("constants", "1", "3")
     assert run() == (14, "compiled")
     assert run() == (14, "loaded")
+
+
+def test_code_for_a_plainer_cpu_is_used_and_no_other():
+    name, features = cpus()[0]
+    assert run(NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features) == (22, "compiled")
+    assert run(NUMBA_CPU_NAME="generic") == (22, "compiled")
+    shutil.rmtree("tiny/__pycache__")
+    assert run(NUMBA_CPU_NAME=cpus()[1].name, NUMBA_CPU_FEATURES="") == (22, "compiled")
+    assert run() == (22, "loaded")
+    if cpus()[1].name == "x86-64-v3":
+        assert run(NUMBA_ENABLE_AVX="0") == (22, "compiled")
+
+
+@pytest.mark.skipif(not shutil.which("setpriv"), reason="needs setpriv")
+def test_a_read_only_copy_with_other_time_stamps_keeps_its_kernels(tmp_path, monkeypatch):
+    assert run() == (22, "compiled")
+    shutil.copytree("tiny", "image/tiny", copy_function=shutil.copyfile)
+    subprocess.check_call(["chmod", "-R", "a-w", "image"])
+    monkeypatch.chdir("image")
+    # Root writes anywhere unless it gives that right up.
+    humbly = ["setpriv", "--bounding-set=-dac_override"] * (os.getuid() == 0)
+    assert run(*humbly) == (22, "loaded")
+    assert not (tmp_path / "home").exists()
+    assert [run(*humbly, NUMBA_BOUNDSCHECK="1")[1] for _ in range(2)] == ["compiled", "loaded"]
+    assert list(tmp_path.glob("home/numba/tiny/*.nbi"))

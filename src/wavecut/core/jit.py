@@ -4,13 +4,11 @@ Kernels allocate nothing: their callers do. That lets them run without Numba's r
 counts, which otherwise cost more than the arithmetic in a small helper, and compile faster.
 
 Three things here have no public interface in Numba: the `_nrt` option, the options that leave out
-wrappers, and `_Cache`. `pyproject.toml` therefore bounds Numba's version.
+wrappers, and the cache. `pyproject.toml` therefore bounds Numba's version.
 """
 
-import contextlib
 import functools
 import hashlib
-import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -18,8 +16,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import caching
-from numba.core.runtime import rtsys
+
+from wavecut.core.cache import Cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 #: Numbers as kernels pass them around.
@@ -68,26 +66,11 @@ def stamped(function: Function) -> Function:
     return function
 
 
-class _Cache(caching.FunctionCache):
-    """Numba's own first imports all that its compiler knows, which is half of a short run."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        if (compiled := self._load_overload(sig, target_context)) is None:
-            _announce_compiling()
-        return compiled
-
-
-@functools.cache
-def _announce_compiling() -> None:
-    logging.getLogger("wavecut").warning("wavecut is compiling what it has not used before...")
-
-
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a loop that Python calls. It releases the GIL and is cached on disk."""
     compiled = numba.njit(**_OPTIONS | options)(stamped(function))
-    with contextlib.suppress(RuntimeError):  # No folder is writable: run uncached.
-        compiled._cache = _Cache(function)
+    if (source := Path(function.__code__.co_filename)).exists():  # Or it has no digest.
+        compiled._cache = Cache(function, source.parents[function.__module__.count(".") - 1])
     return cast(Function, compiled)
 
 
