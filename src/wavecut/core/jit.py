@@ -32,8 +32,10 @@ _OPTIONS = {
     "error_model": "numpy",
     "_nrt": False,
     "no_cfunc_wrapper": True,
-    "fastmath": {"contract"},
 }
+#: Multiplying and adding fuse. A formula inherits this from its kernel, and must not set it: in
+#: CUDA, any such flag makes division approximate.
+_FUSED = {"fastmath": {"contract"}}
 #: Ruff allows no relative import, so this finds each module that another takes names from.
 _IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -68,7 +70,7 @@ def stamped(function: Function) -> Function:
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a loop that Python calls. It releases the GIL and is cached on disk."""
-    compiled = numba.njit(**_OPTIONS | options)(stamped(function))
+    compiled = numba.njit(**_OPTIONS | _FUSED | options)(stamped(function))
     if (source := Path(function.__code__.co_filename)).exists():  # Or it has no digest.
         compiled._cache = Cache(function, source.parents[function.__module__.count(".") - 1])
     return cast(Function, compiled)
