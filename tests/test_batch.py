@@ -1,6 +1,8 @@
 import csv
 import errno
 import json
+import logging
+import multiprocessing
 import os
 import shutil
 import signal
@@ -253,21 +255,72 @@ def test_a_run_goes_on_after_a_full_disk(photos, tmp_path, monkeypatch, writes):
     assert contents(tmp_path / "out") == contents(tmp_path / "whole")
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs signals")
-@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
-def test_a_run_goes_on_after_a_signal(photos, tmp_path, name, status):
+@pytest.fixture
+def many(photos, photo):
+    """Enough small photos to be shared between processes."""
     for number in range(150):
-        shutil.copy(photos / "a.jpg", photos / f"{number}.jpg")
-    command("superpixels", photos, "-o", tmp_path / "whole")
-    arguments = "superpixels", photos, "-o", (out := tmp_path / "out")
+        Image.fromarray(np.roll(photo, number, 1)).save(photos / f"{number}.jpg")
+    return photos
+
+
+def test_many_photos_give_what_one_thread_gives(many, tmp_path):
+    (many / "77.jpg").write_bytes((many / "a.jpg").read_bytes()[:3000])
+    (many / "99.JGW").write_text("2\n0\n0\n-2\n1000\n5000\n")
+    for threads in (1, 3):
+        output = command(
+            "segment", many, "--threads", threads, "-o", tmp_path / str(threads), status=1
+        )
+        assert "77.jpg: image file is truncated" in output
+        assert "153 done, 1 failed" in output
+    assert contents(tmp_path / "1") == contents(tmp_path / "3")
+    assert {row["image"] for row in rows_of(tmp_path / "3") if row["map_x"]} == {"99.jpg"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+@pytest.mark.parametrize("fault", ["No space left", "a worker process died"])
+def test_a_run_goes_on_after_a_fault_in_a_process(many, tmp_path, monkeypatch, fault):
+    arguments, parent, replace = (
+        ("superpixels", many, "--threads", 2, "-o"),
+        os.getpid(),
+        Path.replace,
+    )
+    command(*arguments, tmp_path / "whole")
+
+    def replace_or_fail(path, target):
+        if os.getpid() != parent:
+            logging.getLogger("wavecut").warning("a notice")
+            if target.name == "50.jpg":
+                if "died" in fault:
+                    signal.raise_signal(signal.SIGKILL)
+                raise OSError(errno.ENOSPC, fault)
+        return replace(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace_or_fail)
+        output = command(*arguments, tmp_path / "out", status=2)
+    assert fault in output
+    assert output.count("a notice") == 1
+    assert not multiprocessing.active_children()
+    assert "already done" in command(*arguments, tmp_path / "out")
+    assert contents(tmp_path / "out") == contents(tmp_path / "whole")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("threads", ["1", "3"])
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
+def test_a_run_goes_on_after_a_signal(many, tmp_path, name, status, threads):
+    command("superpixels", many, "-o", tmp_path / "whole")
+    arguments = "superpixels", many, "--threads", threads, "-o", (out := tmp_path / "out")
     process = subprocess.Popen(
         [sys.executable, "-m", "wavecut", *arguments],
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        stdout=subprocess.PIPE,
     )
     while process.poll() is None and len(list(out.glob(".wavecut/*.jsonl"))) < 5:
         time.sleep(0.002)
     process.send_signal(getattr(signal, name))
-    assert process.wait() == status
+    process.communicate(timeout=60)  # The pipe stays open for as long as any worker lives.
+    assert process.returncode == status
     assert not json.loads((out / "manifest.json").read_text())["complete"]
     assert "already done" in command(*arguments)
     assert contents(out) == contents(tmp_path / "whole")

@@ -31,6 +31,16 @@ def test_photos_are_turned_upright(tmp_path, photo, suffix, orientation):
     assert gap(wavecut.read_image(path), np.asarray(ImageOps.exif_transpose(stored))) < 3
 
 
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"keep_rgb": True}])
+@pytest.mark.parametrize("trailer", [b"", b"a motion photo's film"])
+def test_a_jpeg_has_pillows_pixels(tmp_path, photo, mode, options, trailer):
+    Image.fromarray(photo[:61, :93]).convert(mode).save(path := tmp_path / "a.jpg", **options)
+    path.write_bytes(path.read_bytes() + trailer)
+    expected = Image.open(path).convert("L" if mode == "L" else "RGB")
+    assert np.array_equal(wavecut.read_image(path), expected)
+
+
 def test_real_files(data):
     first, *rest = map(wavecut.read_image, sorted(data.glob("formats/exif/*")))
     assert all(gap(first, other) < 4 for other in rest)
@@ -62,7 +72,7 @@ def test_interlaced_deep_pngs_equal_plain_ones(data):
         assert np.array_equal(plain, interlaced)
 
 
-@pytest.mark.parametrize("suffix", [".png", ".tif", ".heic"])
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".heic", ".jpg"])
 def test_colour_profiles_are_applied(data, tmp_path, photo, suffix):
     profile = Image.open(data / "formats/icc_swaps_channels.jpg").info["icc_profile"]
     Image.fromarray(photo).save(tmp_path / f"a{suffix}", icc_profile=profile)

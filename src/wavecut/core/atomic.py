@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,7 +16,8 @@ def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
 
     A `durable` file, which could not be made again, reaches the disk first.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not (folder := path.parent).is_dir():  # `mkdir` would wait for others who write there.
+        folder.mkdir(parents=True, exist_ok=True)
     unfinished = _unfinished(path)
     try:
         yield unfinished
@@ -52,4 +52,4 @@ def remove(path: Path) -> None:
 
 
 def _unfinished(path: Path) -> Path:
-    return path.with_name(UNFINISHED.replace("*", uuid.uuid4().hex))
+    return path.with_name(UNFINISHED.replace("*", os.urandom(16).hex()))

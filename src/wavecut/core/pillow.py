@@ -94,7 +94,7 @@ def needs_conversion(
 
 def deep_to_srgb(values: np.ndarray, profile: bytes | None) -> np.ndarray:
     """8-bit sRGB from an image in 8- or 16-bit RGB."""
-    high_bytes = (values >> 8 * (values.itemsize - 1)).astype(np.uint8)
+    high_bytes = values if values.itemsize == 1 else (values >> 8).astype(np.uint8)
     return np.asarray(to_srgb(Image.fromarray(high_bytes), profile))
 
 

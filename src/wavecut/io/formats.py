@@ -1,8 +1,9 @@
 """Which files are images, of what format, and which other files belong to them."""
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 TIFF_SUFFIXES = (".tif", ".tiff")
@@ -41,7 +42,7 @@ def format_of(path: Path) -> str:
     """GDAL's driver, "Zarr", "NumPy" or "NIfTI"; or "" for whatever only Pillow may know."""
     if is_zarr(path):
         return "Zarr"
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         start = file.read(1024)
     if path.suffix.lower() == ".npy":
         return "NumPy"
@@ -57,19 +58,49 @@ def format_of(path: Path) -> str:
     return next((name for name, mark in _SHORT_SIGNATURES.items() if start.startswith(mark)), "")
 
 
-def _existing(path: Path, bases: tuple[str, ...], endings: tuple[str, ...]) -> list[Path]:
-    names = (
-        base + each for base in bases for ending in endings for each in (ending, ending.upper())
-    )
-    # Strings are several times faster than paths, and a name that has grown too long is no error.
-    folder = f"{path.parent}{os.sep}"
-    found = (name for name in dict.fromkeys(names) if os.path.isfile(folder + name))  # noqa: PTH113
-    return [path.parent / name for name in found if name != path.name]
+#: The suffixes in each folder that `listed` has listed, by the folder's path with a separator.
+_suffixes_in: dict[str, frozenset[str]] = {}
+
+
+@contextlib.contextmanager
+def listed(folders: Iterable[Path]) -> Iterator[None]:
+    """Meanwhile, look in these folders only for the kinds of side-car that they hold now.
+
+    Otherwise each image costs two dozen calls to the file system, whenever it is read or hashed.
+    """
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            _suffixes_in[f"{folder}{os.sep}"] = frozenset(map(_last_part, os.listdir(folder)))  # noqa: PTH208
+    try:
+        yield
+    finally:
+        _suffixes_in.clear()
+
+
+def _last_part(name: str) -> str:
+    return name.rpartition(".")[2].lower()
+
+
+@functools.lru_cache
+def _worth_trying(endings: tuple[str, ...], present: frozenset[str] | None) -> list[str]:
+    kept = (each for each in endings if present is None or not each or _last_part(each) in present)
+    return list(dict.fromkeys(each for ending in kept for each in (ending, ending.upper())))
+
+
+def _existing(path: Path, base: str, endings: tuple[str, ...]) -> list[Path]:
+    """Strings are several times faster than paths, and `access` than a `stat` that fails."""
+    folder = str(path).removesuffix(path.name)
+    names = (base + each for each in _worth_trying(endings, _suffixes_in.get(folder)))
+    found = (name for name in names if name != path.name and os.access(folder + name, os.F_OK))
+    return [file for name in found if (file := path.with_name(name)).is_file()]
 
 
 def _envi_header(path: Path) -> Path | None:
     if path.suffix.lower() in _ENVI_SUFFIXES:
-        for header in _existing(path, (path.name, path.stem), (".hdr",)):
+        for header in (
+            *_existing(path, path.name, (".hdr",)),
+            *_existing(path, path.stem, (".hdr",)),
+        ):
             with header.open("rb") as file:
                 if file.read(4) == b"ENVI":
                     return header
@@ -79,7 +110,7 @@ def _envi_header(path: Path) -> Path | None:
 def data_file(path: Path) -> Path:
     """The file itself, or the data of an ENVI header, by which people often name it."""
     is_header = path.suffix.lower() == ".hdr"
-    return next(iter(_existing(path, (path.stem,), _ENVI_SUFFIXES) if is_header else ()), path)
+    return next(iter(_existing(path, path.stem, _ENVI_SUFFIXES) if is_header else ()), path)
 
 
 def side_cars(path: Path) -> list[Path]:
@@ -87,8 +118,8 @@ def side_cars(path: Path) -> list[Path]:
     ending = path.suffix.lower()
     world_files = (f".{ending[1]}{ending[-1]}w", f"{ending}w") if ending else ()
     return [
-        *_existing(path, (path.name,), _AFTER_NAME),
-        *_existing(path, (path.stem,), (*world_files, *_AFTER_STEM)),
+        *_existing(path, path.name, _AFTER_NAME),
+        *_existing(path, path.stem, (*world_files, *_AFTER_STEM)),
         *filter(None, [_envi_header(path)]),
     ]
 

@@ -158,10 +158,10 @@ def read_stored(path: Path) -> Stored:
 def files_of(path: Path) -> list[Path]:
     """The file, and all others that its values and its place depend on."""
     files = [path := data_file(path)]
-    if path.is_dir():
-        return files
     with reading(path):
-        if format_of(path) == "VRT":
+        if (kind := format_of(path)) == "Zarr":
+            return files
+        if kind == "VRT":
             from wavecut.io.vrt import safe_vrt
 
             files += safe_vrt(path).sources

@@ -197,13 +197,11 @@ def _check_spares(path: Path, *images: Path) -> None:
 def _replacing(path: Path) -> Iterator[Path]:
     """With the `.aux.xml`, which GDAL may write, and which would misplace new labels if it were old."""
     with replacing(path) as unfinished:
-        new, old = (each.with_name(f"{each.name}.aux.xml") for each in (unfinished, path))
         yield unfinished
-    if new.exists():
-        new.replace(old)
-    else:
-        with contextlib.suppress(OSError):
-            old.unlink()
+    if os.access(new := f"{unfinished}.aux.xml", os.F_OK):
+        Path(new).replace(f"{path}.aux.xml")
+    elif os.access(old := f"{path}.aux.xml", os.F_OK):
+        Path(old).unlink()
 
 
 def _new_store(

@@ -1,4 +1,4 @@
-"""Photos, through Pillow."""
+"""Photos, through Pillow, or through imagecodecs where that is faster or keeps more bits."""
 
 import functools
 import logging
@@ -6,6 +6,7 @@ import math
 from pathlib import Path
 from typing import BinaryIO
 
+import imagecodecs
 import numpy as np
 from PIL import Image, ImageFile
 
@@ -27,6 +28,7 @@ _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "PPM")
 #: In the others, further pictures are previews, depth maps or other views of the main one.
 _ANIMATED = ("PNG", "WEBP", "AVIF", "GIF")
 _LOSSY = ("JPEG", "MPO", "HEIF", "AVIF")
+_END_OF_JPEG = b"\xff\xd9"
 
 # libpng warns of every interlaced file, which it decodes rightly.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
@@ -70,7 +72,26 @@ def read_photo(path: Path, selection: Selection) -> np.ndarray:
             )
         if image.format == "PPM" and (values := _read_deep_pnm(file, image)) is not None:
             return values
+        if image.format in ("JPEG", "MPO") and (values := _read_jpeg(file, image)) is not None:
+            return values
         return to_array(image)
+
+
+def _read_jpeg(file: BinaryIO, image: ImageFile.ImageFile) -> np.ndarray | None:
+    """The same pixels as Pillow's in under half the time, since libjpeg writes into the array.
+
+    None for CMYK, and if the file does not end as a JPEG does: only Pillow tells if it is cut short.
+    """
+    file.seek(0)
+    if image.mode == "CMYK" or not (data := file.read()).endswith(_END_OF_JPEG):
+        return None
+    values = _in_srgb(imagecodecs.jpeg8_decode(data), image.info.get("icc_profile"))
+    return upright(values, orientation_of(image))
+
+
+def _in_srgb(values: np.ndarray, profile: bytes | None) -> np.ndarray:
+    converts = values.ndim == 3 and needs_conversion(profile, values.dtype, lambda: values)
+    return deep_to_srgb(values, profile) if converts else values
 
 
 def _read_deep_pnm(file: BinaryIO, image: ImageFile.ImageFile) -> np.ndarray | None:
@@ -87,19 +108,15 @@ def _read_deep_pnm(file: BinaryIO, image: ImageFile.ImageFile) -> np.ndarray | N
 
 def _read_deep_png(path: Path, profile: bytes | None) -> np.ndarray:
     """Pillow keeps only the high byte, which leaves 12-bit data with 16 levels."""
-    import imagecodecs
-
     values, hidden = imagecodecs.png_decode(path.read_bytes()), None
     if values.shape[-1] in (2, 4):
         hidden = values[..., -1] == 0
         values = values[..., :3] if values.shape[-1] == 4 else values[..., 0]
-    if values.ndim == 3 and needs_conversion(profile, values.dtype, lambda: values):
-        values = deep_to_srgb(values, profile)
-    return masked(values, hidden)
+    return masked(_in_srgb(values, profile), hidden)
 
 
 class PhotoReader(Reader):
-    """Pillow does all the decoding, so the values are final."""
+    """`read_photo` does all the decoding, so the values are final."""
 
     bands, dtype = 1, np.dtype(np.uint8)
 

@@ -1,6 +1,7 @@
 """Claiming an output folder for a run or a review, if nothing in it would be lost or mixed."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from wavecut.app.batch.outputs import (
     PHOTO_WRITERS,
     SUMMARY_WRITERS,
 )
-from wavecut.app.batch.photos import MARKER, Photo, is_output, real_path
+from wavecut.app.batch.photos import MARKER, Photo, is_output
 from wavecut.app.batch.polygons import MOST_PIXELS_PER_EDIT, write_polygons
 from wavecut.app.batch.settings import Settings, from_manifest
 
@@ -85,16 +86,21 @@ def _check_ownership(root: Path, photos: list[Photo]) -> None:
     if root.exists() and not root.is_dir():
         raise ValueError(f"the output {root} is a file, not a folder")
     advice = "choose another output folder"
-    real, results = root.resolve(), [(root / name).resolve() for name in PHOTO_WRITERS]
+    # As texts, since comparing paths takes longer than finding them.
+    real, *results = (_as_prefix(each) for each in (root, *map(root.joinpath, PHOTO_WRITERS)))
     for photo in photos:
-        if real.is_relative_to(path := real_path(photo.path)):
+        if real.startswith(path := _as_prefix(photo.path)):
             raise ValueError(f"the output lies in {photo.path}: {advice}")
-        if any(path.is_relative_to(folder) for folder in results):
+        if path.startswith(tuple(results)):
             raise ValueError(f"{photo.path} lies where results would be written: {advice}")
     if not is_output(root):
         for name in (*PHOTO_WRITERS, *SUMMARY_WRITERS, "manifest.json"):
             if (root / name).exists():
                 raise ValueError(f"{root / name} exists, and wavecut did not make it: {advice}")
+
+
+def _as_prefix(path: Path) -> str:
+    return os.path.normcase(os.path.realpath(path)).rstrip(os.sep) + os.sep
 
 
 def _conflict(root: Path, settings: Settings, same_files: Callable[[], bool]) -> str:

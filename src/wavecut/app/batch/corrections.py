@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecut.app.batch.photos import MARKER
+from wavecut.app.batch.photos import MARKER, digest_of
 from wavecut.app.batch.settings import Result
 from wavecut.core.atomic import replacing
 from wavecut.core.checks import check_archive
@@ -41,13 +41,12 @@ def photo_hash(digest: str) -> str:
 
 
 def _path(root: Path, digest: str) -> Path:
-    return root / FOLDER / f"{photo_hash(digest)}.npz"
+    return root / f"{FOLDER}/{photo_hash(digest)}.npz"
 
 
 def revision(root: Path, digest: str) -> str:
     """A stamp that changes with the photo's correction; empty if it has none."""
-    path = _path(root, digest)
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path.exists() else ""
+    return digest_of(path)[:16] if (path := _path(root, digest)).exists() else ""
 
 
 def save(

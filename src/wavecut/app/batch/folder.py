@@ -144,9 +144,9 @@ class OutputFolder:
         #: `write_summaries` leaves out a file of polygons whose photos have more pixels.
         self.polygons, self.most_polygon_pixels = polygons, math.inf
 
-    def record_path(self, name: str) -> Path:
+    def record_path(self, name: str, suffix: str = ".jsonl") -> Path:
         """A photo's record has its entry on the first line, and a block of its table on each other."""
-        return self.root / MARKER / f"{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}.jsonl"
+        return self.root / f"{MARKER}/{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}{suffix}"
 
     def _files(self, entry: Entry) -> list[Path]:
         names = entry["labels"], *entry["others"], entry.get("uncorrected")
@@ -162,7 +162,7 @@ class OutputFolder:
 
     def blocks(self, entry: Entry) -> Iterator[table.Block]:
         """A photo's rows of the table."""
-        with self.record_path(entry["name"]).open() as file:
+        with self.record_path(entry["name"]).open("rb") as file:
             for block in map(json.loads, itertools.islice(file, 1, None)):
                 yield (
                     block
@@ -222,7 +222,7 @@ class OutputFolder:
             entry["uncorrected"], entry["uncorrected_findings"] = aside, _findings(old)
         for path in set(self._files(old) if old else ()) - set(self._files(entry)):
             remove(path)
-        remove(self.record_path(photo.name).with_suffix(".coco"))
+        remove(self.record_path(photo.name, ".coco"))
         self.record(entry, table.blocks(columns))
         if aside and not revision:  # Only now, since a stop before the record would need it again.
             remove(self.root / aside)
@@ -250,17 +250,17 @@ class OutputFolder:
         written: list[Path] = []
         try:
             for folder, write in PHOTO_WRITERS.items():
-                written.extend(write(self.root / folder / name, segmented))
+                written.extend(write(f"{self.root}/{folder}/{name}", segmented))
         except Exception:
             for path in set(written) - set(keep):
                 remove(path)
             raise
-        return [path.relative_to(self.root).as_posix() for path in written]
+        return ["/".join(path.parts[len(self.root.parts) :]) for path in written]
 
     def _set_aside(self, entry: Entry) -> None:
         """Give the entry its `uncorrected`. It is recorded at once, since the labels are about to change."""
         if own_labels(self.root, entry) == self.root / entry["labels"]:
-            path = self.record_path(entry["name"]).with_suffix(Path(entry["labels"]).suffix)
+            path = self.record_path(entry["name"], Path(entry["labels"]).suffix)
             copy = shutil.copytree if path.suffix == ".zarr" else shutil.copyfile
             with replacing(path) as unfinished:
                 copy(self.root / entry["labels"], unfinished)
@@ -297,8 +297,8 @@ class OutputFolder:
         for path in (*self._files(entry), record.with_suffix(".coco"), record):
             remove(path)
 
-    def forget_renamed(self) -> None:
-        """Remove the results of a photo that is gone, if the same photo has others now."""
+    def forget_renamed(self) -> list[Entry]:
+        """Remove the results of a photo that is gone, if the same photo has others now. Return the rest."""
         entries = self.entries()
         pixels = {
             digest: note.pixels for digest, note in corrections.notes(self.root).items() if note
@@ -309,17 +309,21 @@ class OutputFolder:
             (pixels.get(digest, digest), entry)
             for digest, entry in zip(hashes, entries, strict=True)
         ]
-        present = {photo for photo, entry in photos if Path(entry["path"]).exists()}
+        gone = {entry["name"] for entry in entries if not os.access(entry["path"], os.F_OK)}
+        present = {photo for photo, entry in photos if entry["name"] not in gone}
+        kept = []
         for photo, entry in photos:
-            if photo in present and not Path(entry["path"]).exists():
+            if photo in present and entry["name"] in gone:
                 self.forget(entry)
+            else:
+                kept.append(entry)
+        return kept
 
-    def write_summaries(self) -> None:
+    def write_summaries(self, entries: list[Entry]) -> None:
         """Write the tables, the manifest, and then any polygons.
 
         If a table is locked, a run stays unfinished, so that `--overwrite` will not start afresh.
         """
-        entries = self.entries()
         locked: list[Path] = []
         for name, write in SUMMARY_WRITERS.items():
             with unless_locked(locked, self.root / name):
@@ -357,9 +361,9 @@ def unless_locked(locked: list[Path], path: Path) -> Iterator[None]:
 
 def _read_entry(path: Path) -> Entry | None:
     try:
-        with path.open() as file:
+        with path.open("rb") as file:
             entry: Entry = json.loads(file.readline())
-    except (FileNotFoundError, json.JSONDecodeError):
+    except (FileNotFoundError, ValueError):
         return None
     if "columns" not in entry:
         entry["columns"] = table.released_columns(

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+import imagecodecs
 import numpy as np
-from PIL import Image
 
 import wavecut
 from wavecut.app.batch.large import write_and_measure
@@ -42,7 +42,7 @@ class Segmented:
     overlay: np.ndarray = field(init=False)
 
 
-def write_labels(stem: Path, photo: Segmented) -> Iterator[Path]:
+def write_labels(stem: str, photo: Segmented) -> Iterator[Path]:
     image, labels = photo.image, photo.result.labels
     path = Path(f"{stem}{suffix_for(labels, description_of(image))}")
     if isinstance(labels, np.ndarray):
@@ -56,24 +56,24 @@ def write_labels(stem: Path, photo: Segmented) -> Iterator[Path]:
     yield path
 
 
-def write_overlay(stem: Path, photo: Segmented) -> Iterator[Path]:
+def write_overlay(stem: str, photo: Segmented) -> Iterator[Path]:
     yield _write_picture(Path(f"{stem}.jpg"), photo.overlay)
 
 
-def write_graph(stem: Path, photo: Segmented) -> Iterator[Path]:
+def write_graph(stem: str, photo: Segmented) -> Iterator[Path]:
     if (tree := photo.result.hierarchy) is not None:
         picture = wavecut.draw_graph(photo.image, tree, channel_axis=len(photo.image.shape) - 1)
         yield _write_picture(Path(f"{stem}.jpg"), picture)
 
 
-def write_times(stem: Path, photo: Segmented) -> Iterator[Path]:
+def write_times(stem: str, photo: Segmented) -> Iterator[Path]:
     if photo.result.times is not None:
         with replacing(path := Path(f"{stem}.npy")) as unfinished, unfinished.open("wb") as file:
             np.save(file, photo.result.times)
         yield path
 
 
-def write_crops(stem: Path, photo: Segmented) -> Iterator[Path]:
+def write_crops(stem: str, photo: Segmented) -> Iterator[Path]:
     """Each item in its box, transparent and black around it."""
     if isinstance(photo.settings, Foods) and photo.settings.crops:
         labels = np.asarray(photo.result.labels)
@@ -83,7 +83,7 @@ def write_crops(stem: Path, photo: Segmented) -> Iterator[Path]:
             box = np.s_[top : bottom + 1, left : right + 1]
             inside = (labels[box] == label)[..., None]
             crop = np.dstack([rgb[box] * inside, inside * np.uint8(255)])
-            yield _write_picture(stem / f"{label}.png", crop)
+            yield _write_picture(Path(stem, f"{label}.png"), crop)
 
 
 def write_regions(path: Path, folder: OutputFolder, entries: list[Entry]) -> None:
@@ -102,10 +102,10 @@ def write_regions(path: Path, folder: OutputFolder, entries: list[Entry]) -> Non
             image, blank = itertools.repeat(plain_path(entry["image"])), itertools.repeat("")
             item_cells = [
                 (f"{item['share']:.6g}" for item in items),
-                (item["confidence"] for item in items),
+                (str(item["confidence"]) for item in items),
                 (plain_text(item["name"]) for item in items),
-                (item.get("name_confidence") for item in items),
-                (entry.get("missed") for _ in items),
+                (str(item.get("name_confidence", "")) for item in items),
+                (str(entry.get("missed", "")) for _ in items),
             ][: len(item_names)]
             for block in folder.blocks(entry):
                 cells = (block[name].split(",") if name in block else blank for name in names)
@@ -113,12 +113,16 @@ def write_regions(path: Path, folder: OutputFolder, entries: list[Entry]) -> Non
                 write_rows(zip(image, *cells, *rest, strict=False))
 
 
-def _row_writer(file: TextIO, texts: list[str]) -> Callable[[Iterable[Iterable[object]]], None]:
-    """A spreadsheet may also split `texts` at these characters, and take what follows for a formula."""
-    quoted = {";", "\t"} & set("".join(texts))
-    return csv.writer(
-        file, lineterminator="\n", quoting=csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
-    ).writerows
+def _row_writer(file: TextIO, texts: list[str]) -> Callable[[Iterable[Iterable[str]]], object]:
+    """For rows whose cells are numbers or `texts`."""
+    characters = set("".join(texts))
+    # A spreadsheet may also split a text at these, and take what follows for a formula.
+    if characters & {";", "\t"}:
+        return csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows
+    if characters & set(',"\r\n'):
+        return csv.writer(file, lineterminator="\n").writerows
+    # Three times as fast, where nothing needs quotes.
+    return lambda rows: file.write("\n".join([*map(",".join, rows), ""]))
 
 
 def write_coco(path: Path, folder: OutputFolder, entries: list[Entry]) -> None:
@@ -137,7 +141,7 @@ def write_coco(path: Path, folder: OutputFolder, entries: list[Entry]) -> None:
         ids = itertools.count(1)
         for image_id, entry in flat:
             # Each photo's part is kept, so that one edit need not encode them all again.
-            part = folder.record_path(entry["name"]).with_suffix(".coco")
+            part = folder.record_path(entry["name"], ".coco")
             if not (part.exists() and part.stat().st_size):
                 labels = np.ma.getdata(wavecut.read_image(folder.root / entry["labels"]))
                 with text_file(part) as file:
@@ -164,14 +168,16 @@ def preview(image: np.ndarray, labels: np.ndarray, longest: int = _LONGEST_JPEG)
     """An overlay of at most `longest` pixels a side; of a volume, its middle slice."""
     if labels.ndim == 3:
         image, labels = image[len(image) // 2], labels[len(labels) // 2]
-    step = slice(None, None, -(-max(labels.shape) // longest))
-    return wavecut.overlay(image[step, step], labels[step, step], channel_axis=image.ndim - 1)
+    if (step := -(-max(labels.shape) // longest)) > 1:
+        image, labels = image[::step, ::step], labels[::step, ::step]
+    return wavecut.overlay(image, labels, channel_axis=image.ndim - 1)
 
 
 def _write_picture(path: Path, pixels: np.ndarray) -> Path:
     with replacing(path) as unfinished:
-        kind = "PNG" if path.suffix == ".png" else "JPEG"
-        Image.fromarray(pixels).save(unfinished, kind, quality=88, compress_level=1)
+        is_png = path.suffix == ".png"
+        encode = imagecodecs.png_encode if is_png else imagecodecs.jpeg8_encode
+        unfinished.write_bytes(encode(pixels, level=1 if is_png else 88))
     return path
 
 
@@ -208,7 +214,7 @@ def write_json(path: Path, head: Mapping[str, object], **lists: Iterable[object]
 
 
 #: By their folder. Each is given `FOLDER/NAME`, and yields the files that it writes. Labels go first.
-PHOTO_WRITERS: dict[str, Callable[[Path, Segmented], Iterator[Path]]] = {
+PHOTO_WRITERS: dict[str, Callable[[str, Segmented], Iterator[Path]]] = {
     "labels": write_labels,
     "overlays": write_overlay,
     "graphs": write_graph,

@@ -68,8 +68,13 @@ def digest_of(path: Path) -> str:
         files = sorted(each for each in path.rglob("*") if each.is_file())
         listing = [(each.relative_to(path).as_posix(), digest_of(each)) for each in files]
         return _json_digest(listing)
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(
+            2**16
+        ):  # `file_digest` takes longer to clear its buffer than to read a thumbnail.
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def _json_digest(value: object) -> str:

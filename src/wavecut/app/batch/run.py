@@ -7,7 +7,10 @@ import enum
 import errno
 import functools
 import logging
+import os
+import sys
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,9 +26,10 @@ from wavecut.app.batch.large import open_large
 from wavecut.app.batch.outputs import Segmented
 from wavecut.app.batch.pairing import Pairs, Source
 from wavecut.app.batch.photos import Photo, keep_names
-from wavecut.app.batch.settings import Settings
+from wavecut.app.batch.settings import Foods, Settings
 from wavecut.core.checks import needs
 from wavecut.core.threads import parallel_map, thread_count
+from wavecut.io.formats import listed
 from wavecut.measure.groups import check_adds_up
 
 if TYPE_CHECKING:
@@ -35,6 +39,9 @@ _CONNECT_SECONDS = 10
 #: A large raster keeps every worker of a cluster busy, and its table in this process.
 _one_raster = threading.Lock()
 _DRY_RUN_PHOTOS = 5
+#: Starting processes costs as much as a few dozen thumbnails. The photo in a file of more bytes
+#: spends nearly all its time in kernels, which threads share well.
+_MANY_PHOTOS, _SMALL_BYTES = 64, 2**19
 #: These say that a photo's name will not do for its results; any other stops the run.
 _NAME_ERRORS = (
     errno.EEXIST,
@@ -83,7 +90,9 @@ def run_batch(
     companions = {name: Pairs(photos, where) for name, where in folder.settings.files().items()}
     dry_run = functools.partial(_dry_run, photos, folder.settings, companions)
     same_files = functools.partial(_same_files, photos, folder, companions)
-    with claim_output(folder, photos, overwrite, dry_run, same_files):
+    homes = Counter(photo.path.parent for photo in photos)
+    crowded = (home for home, count in homes.items() if count >= _MANY_PHOTOS)
+    with listed(crowded), claim_output(folder, photos, overwrite, dry_run, same_files):
         entries = folder.entries()
         photos = keep_names(photos, list(map(photo_of, entries)))
         notes = corrections.notes(folder.root)
@@ -95,17 +104,44 @@ def run_batch(
             work = functools.partial(_process_on, client, job._replace(threads=1))
             # Twice, so that each has its next photo at hand.
             workers = 2 * sum(client.nthreads().values())
-        for outcome in parallel_map(work, photos, workers):
+        forks = not client and workers > 1 and _suits_processes(photos, folder.settings)
+        outcomes = (_on_processes if forks else parallel_map)(work, photos, workers)
+        for outcome in outcomes:
             report(outcome)
         if client:
             folder.sweep()
-        folder.forget_renamed()
+        held = folder.forget_renamed()
         titles = {photo_hash(entry["sha256"]): entry["image"] for entry in entries}
-        hashes = [photo_hash(entry["sha256"]) for entry in folder.entries()]
+        hashes = [photo_hash(entry["sha256"]) for entry in held]
         for notice in corrections.tidy_unused(folder.root, set(hashes), titles):
             logging.getLogger(__name__).warning(notice)
-        folder.write_summaries()
+        folder.write_summaries(held)
         return len(hashes)
+
+
+def _suits_processes(photos: list[Photo], settings: Settings) -> bool:
+    """Only Linux forks safely. Each process would need its own DINOv2, and none could use a GPU."""
+    given = settings.given()
+    if sys.platform != "linux" or len(photos) < _MANY_PHOTOS:
+        return False
+    if isinstance(settings, Foods) or given.get("method") == "deep" or "device" in given:
+        return False
+    files = [photo.path for photo in photos[:: len(photos) // _MANY_PHOTOS]]
+    small = sum(os.path.isfile(file) and file.stat().st_size < _SMALL_BYTES for file in files)  # noqa: PTH113 (it never raises)
+    return small > len(files) / 2
+
+
+def _on_processes(
+    work: Callable[[Photo], Outcome], photos: list[Photo], workers: int
+) -> Iterator[Outcome]:
+    """This process does the first new photo, so that the others start with its kernels."""
+    from wavecut.app.batch.processes import forked_map
+
+    remaining = iter(photos)
+    for outcome in map(work, remaining):
+        yield outcome
+        if outcome.status in (Status.DONE, Status.REDONE):
+            yield from forked_map(work, list(remaining), workers)
 
 
 def _process(job: _Job, photo: Photo, client: Client | None = None) -> Outcome:
@@ -125,7 +161,7 @@ def _process(job: _Job, photo: Photo, client: Client | None = None) -> Outcome:
     changed = old and old["sha256"] != digest
     try:
         image = _open(photo, settings, client, whole=bool(revision or (old and old["correction"])))
-        if is_new and not revision and isinstance(image, np.ndarray):
+        if (job.corrected or old) and is_new and not revision and isinstance(image, np.ndarray):
             revision = _follow_pixels(job, digest, image, old)
         if old and is_other and not (revision and revision == old["correction"]):
             problem = f"the results named {photo.name} are from another photo, {old['path']}"

@@ -1,6 +1,7 @@
 """The rows of `regions.csv`: which columns of the library's table a batch has, and their text."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -52,7 +53,7 @@ def table_from(totals: Totals, image: object, shape: tuple[int, ...], settings: 
 
 def blocks(table: Table) -> Iterator[Block]:
     """One `%` formats a whole column, which is several times as fast as a call for each cell."""
-    formats = {name: _format_of(name, values) for name, values in table.items()}
+    formats = {name: _format_of(name, values.dtype.kind) for name, values in table.items()}
     rows = max(_CELLS_IN_BLOCK // len(table), 1)
     for start in range(0, len(table["label"]), rows):
         block = {}
@@ -62,8 +63,9 @@ def blocks(table: Table) -> Iterator[Block]:
         yield block
 
 
-def _format_of(name: str, values: np.ndarray) -> str:
-    if values.dtype.kind in "iu":
+@functools.lru_cache(maxsize=4096)
+def _format_of(name: str, kind: str) -> str:
+    if kind in "iu":
         return "%d"
     return next(text for start, text in _FORMATS.items() if re.match(start, name))
 

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from typing import Annotated
 
 import typer
@@ -47,4 +48,6 @@ def main() -> None:
     # Looking for garbage among Numba's objects, at import and at exit, is a fifth of a short run.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
+    # The commands share their work out themselves, and OpenBLAS's threads spin when they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     app(prog_name="wavecut")

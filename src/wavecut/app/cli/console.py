@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 
 import typer
@@ -11,6 +12,7 @@ import typer
 from wavecut.core.checks import DeviceError
 
 INTERRUPTED = 130
+_SECONDS_PER_FRAME = 0.1
 
 
 def say(message: str) -> None:
@@ -56,6 +58,15 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[], None]]:
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True)) as progress:
-        task = progress.add_task(title, total=total)
-        yield lambda: progress.advance(task)
+    # Without a thread of its own, whose locks a fork could copy while they are held.
+    with Progress(*columns, console=Console(stderr=True), auto_refresh=False) as progress:
+        task, drawn = progress.add_task(title, total=total), 0.0
+
+        def advance() -> None:
+            nonlocal drawn
+            progress.advance(task)
+            if time.monotonic() > drawn + _SECONDS_PER_FRAME:
+                drawn = time.monotonic()
+                progress.refresh()
+
+        yield advance

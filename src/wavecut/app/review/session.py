@@ -140,7 +140,7 @@ class Session:
                 except (ValueError, OSError) as error:
                     notices.append(f"the files of {entry['image']} are out of date: {error}")
             try:
-                self.folder.write_summaries()
+                self.folder.write_summaries(self.folder.entries())
             except LockedError as error:
                 notices.append(str(error))
         for notice in notices:
