@@ -1,38 +1,26 @@
 """Time wavecut and its peers in turn, and print the ratios beside the accuracy."""
 
 import argparse
+import importlib
 from pathlib import Path
 
-import board
-import commands
-import gpu
-import learned
-import maps
-import meals
-import papers
-import results
-import review
-import scaling
-import superpixels
-import tables
-import tiles
-
-SUITES = {
-    suite.__name__: suite
-    for suite in (
-        *(superpixels.small, superpixels.counts, superpixels.large),
-        *(papers.regions, papers.published, papers.stripes, papers.scores),
-        *(learned.learned_speed, learned.learned_accuracy, learned.fields, learned.boundaries),
-        *(meals.foods, meals.names, meals.foods_speed, meals.training),
-        *(scaling.sizes, scaling.kinds, commands.startup, commands.compiling, commands.batch),
-        *(board.board_superpixels, board.board_regions, board.board_rest, board.board_commands),
-        *(results.polygons, results.graphs, results.video),
-        *(review.editing,),
-        *(tables.measurements, tables.classes),
-        *(maps.ward, maps.ward_gigapixel),
-        *(tiles.gigapixel, tiles.seams, gpu.gpu),
-    )
+#: Each module's suites. Only a module that runs is imported, and needs its peers.
+MODULES = {
+    "superpixels": ["small", "counts", "large"],
+    "papers": ["regions", "published", "stripes", "scores"],
+    "learned": ["learned_speed", "learned_accuracy", "fields", "boundaries"],
+    "meals": ["foods", "names", "foods_speed", "training"],
+    "scaling": ["sizes", "kinds"],
+    "commands": ["startup", "compiling", "batch"],
+    "board": ["board_superpixels", "board_regions", "board_rest", "board_commands"],
+    "results": ["polygons", "graphs", "video"],
+    "review": ["editing"],
+    "tables": ["measurements", "classes"],
+    "maps": ["ward", "ward_gigapixel"],
+    "tiles": ["gigapixel", "seams"],
+    "gpu": ["gpu"],
 }
+SUITES = {suite: module for module, suites in MODULES.items() for suite in suites}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -42,4 +30,4 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=SUITES, default=[*SUITES][:-1])
     arguments = parser.parse_args()
     for name in arguments.only:
-        SUITES[name](arguments.data)
+        getattr(importlib.import_module(SUITES[name]), name)(arguments.data)
