@@ -64,7 +64,7 @@ def graphs(data):
 
 def video(data, frames=30, count=200):
     """The manual's recipe, on pans over photos with fresh noise in each frame."""
-    page, names = (Path(__file__).parents[1] / "docs/torch.md").read_text(), {}
+    page, names = (Path(__file__).parents[1] / "docs/video.md").read_text(), {}
     exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], names)
     methods = {
         "frame by frame": lambda clip, count: (wavecut.superpixels(each, count) for each in clip),

@@ -2,11 +2,8 @@
 
 import inspect
 import re
+import runpy
 from pathlib import Path
-
-import numpy as np
-from PIL import Image
-from skimage import data
 
 import wavecut
 
@@ -74,14 +71,6 @@ def interface():
     return "\n\n".join(parts) + "\n"
 
 
-def picture():
-    """Of scikit-image's coffee cup: CC0, by Rachel Michetti."""
-    image = data.coffee()
-    labels = wavecut.superpixels(image, 200), wavecut.segment(image)
-    panels = [wavecut.overlay(image, each) for each in labels]
-    return Image.fromarray(np.hstack([panels[0], np.full((400, 8, 3), 255, np.uint8), panels[1]]))
-
-
 if __name__ == "__main__":
     (HERE / "interface.md").write_text(interface())
-    picture().save(HERE / "coffee.jpg", quality=88, subsampling=0)
+    runpy.run_path(HERE.parent / "examples/samples.py")["save"](HERE / "samples.jpg")

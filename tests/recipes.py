@@ -1,8 +1,12 @@
-"""The files that the manual's recipes read. Each maker returns a check of what its page made."""
+"""The files that the manual's recipes read. Each maker returns a check of what its page made,
+which takes the page's variables."""
+
+from pathlib import Path
 
 import numpy as np
 import tifffile
 from helpers import patches, read_features
+from PIL import Image
 from scipy import ndimage
 
 
@@ -13,6 +17,25 @@ def _marks(classes, count, rng):
         for y, x in rng.choice(np.argwhere(ndimage.minimum_filter(classes == number, 7)), count):
             marks[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3] = number
     return marks
+
+
+def network():
+    """Two classes of noisy pictures, of several sizes, that differ in colour."""
+    rng = np.random.default_rng(0)
+    for name, color in (("green", (60, 180, 60)), ("red", (180, 60, 60))):
+        Path("images", name).mkdir(parents=True)
+        for side in range(32, 40):
+            pixels = rng.normal(color, 15, (side, 40, 3)).clip(0, 255).astype(np.uint8)
+            Image.fromarray(pixels).save(f"images/{name}/{side}.jpg")
+
+    def check(names):
+        for path in names["paths"]:
+            scores = names["predict"](names["to_graph"](names["load"](path)))
+            assert names["classes"][scores.argmax()] == path.parent.name
+        assert names["nodes"].shape == (4, 75, 16)
+        assert names["smooth"].shape == (4, 16, 32, 32)
+
+    return check
 
 
 def landcover():
@@ -37,11 +60,12 @@ def landcover():
     ]
     geopandas.GeoDataFrame.from_features(drawn, "EPSG:32633").to_crs(4326).to_file("training.gpkg")
 
-    def check():
+    def check(names):
         found = geopandas.read_file("cover.gpkg")
         shapes = zip(found.geometry, found["class"], strict=True)
         cover = rasterio.features.rasterize(shapes, truth.shape, transform=place)
         assert found.crs == "EPSG:32633"
+        assert np.array_equal(cover, tifffile.imread("cover.tif"))
         assert np.array_equal(cover > 0, truth > 0)
         assert np.mean(cover == truth) > 0.93
         assert np.allclose(found["area_m2"], found.area)
@@ -59,16 +83,19 @@ def micrographs():
     light = ndimage.gaussian_filter(100.0 + 900 * np.array([nuclei > 0, kinds == 2]), (0, 0.7, 0.7))
     metadata = {"axes": "CYX", "PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
     metadata["Channel"] = {"Name": ["DAPI", "GFP"]}
-    tifffile.imwrite("cells.ome.tif", rng.poisson(light).astype(np.uint16), metadata=metadata)
+    tifffile.imwrite("cells.tif", rng.poisson(light).astype(np.uint16), ome=True, metadata=metadata)
     tifffile.imwrite("scribbles.tif", _marks((nuclei > 0) + 1, 10, rng))
     tifffile.imwrite("kinds.tif", _marks(kinds, 4, rng))
 
-    def check():
+    def check(names):
         table = pandas.read_csv("nuclei.csv")
         centres = tuple(table[f"centroid_{axis}"].round().astype(int) for axis in "yx")
         assert sorted(nuclei[centres]) == [*range(1, 21)]
         assert np.array_equal(table["kind"], kinds[centres])
         assert np.allclose(table["area_um2"], np.pi * 6**2, rtol=0.2)
         assert len(read_features("nuclei.geojson")[1]) == 20
+        from_scribbles = names["labels"]
+        assert len(pandas.read_csv("objects.csv")) == from_scribbles.max()
+        assert sorted(from_scribbles[centres]) == [*range(1, from_scribbles.max() + 1)]
 
     return check

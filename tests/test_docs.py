@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,11 @@ import wavecut
 ROOT = Path(__file__).parents[1]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES = [page for page in MANUAL if "```python" in page.read_text()]
-RECIPES = {"landcover.md": recipes.landcover, "micrographs.md": recipes.micrographs}
+RECIPES = {
+    "torch.md": recipes.network,
+    "landcover.md": recipes.landcover,
+    "micrographs.md": recipes.micrographs,
+}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -30,7 +35,7 @@ def test_examples_run(page, tmp_path, monkeypatch, photo, require_libraries):
         exec(code, names)
     assert "wavecut" in names
     if check:
-        check()
+        check(names)
 
 
 @pytest.mark.parametrize(
@@ -53,8 +58,9 @@ def test_the_source_paths_in_the_papers_page_exist():
 
 def test_the_sample_script(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(ROOT / "examples/coffee.py")
-    assert len(list(tmp_path.glob("out/*.png"))) == 2
+    runpy.run_path(ROOT / "examples/samples.py", run_name="__main__")
+    with Image.open("out/samples.jpg") as made, Image.open(ROOT / "docs/samples.jpg") as shown:
+        assert made.size == shown.size
 
 
 def test_the_interface_page_is_whole_and_current():
@@ -62,6 +68,11 @@ def test_the_interface_page_is_whole_and_current():
     assert page == (ROOT / "docs/interface.md").read_text(), "run docs/make.py"
     for name in {*wavecut.__all__, *wavecut.metrics.__all__} - {"metrics"}:
         assert re.search(rf"^### (metrics\.)?{name}$", page, re.MULTILINE)
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in MANUAL[1:] if f"(docs/{page.name})" not in readme] == []
 
 
 @pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
@@ -78,6 +89,7 @@ def test_links_lead_somewhere(page):
 def test_the_commands_on_photos_and_rasters_run(tmp_path, monkeypatch, photo):
     """Those with a name in capitals are patterns; the others need a data set, a person or DINOv2."""
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
     Path("photos").mkdir()
     Image.fromarray(photo).save("photos/meal.jpg")
     Image.fromarray(photo).save("scene.tif")

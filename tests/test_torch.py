@@ -196,7 +196,7 @@ def test_bad_input(function, shape, labels, message):
 
 
 def test_the_recipe_for_video_keeps_labels_in_place(photo):
-    page, names = (Path(__file__).parents[1] / "docs/torch.md").read_text(), {}
+    page, names = (Path(__file__).parents[1] / "docs/video.md").read_text(), {}
     exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], names)
     rng = np.random.default_rng(0)
     frames = [np.uint8(rng.normal(photo[:, n : n + 280], 3).clip(0, 255)) for n in range(12)]
