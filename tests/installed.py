@@ -19,7 +19,7 @@ def command(*arguments):
 
 def base(image):
     done = command("segment", "coffee.jpg", "--regions=8", "--coco", "-o", "out")
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and "compiling" not in done.stderr, done.stderr
     assert wavecut.read_labels("out/labels/coffee.png").max() == 8
     assert wavecut.superpixels(image, 75).max() == 75
 

@@ -87,3 +87,4 @@ def test_a_read_only_copy_with_other_time_stamps_keeps_its_kernels(tmp_path, mon
     assert not (tmp_path / "home").exists()
     assert [run(*humbly, NUMBA_BOUNDSCHECK="1")[1] for _ in range(2)] == ["compiled", "loaded"]
     assert list(tmp_path.glob("home/numba/tiny/*.nbi"))
+    assert [run(*humbly, NUMBA_CACHE_DIR="tiny")[1] for _ in range(2)] == ["compiled"] * 2

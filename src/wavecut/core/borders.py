@@ -42,7 +42,7 @@ def border_sides(labels: np.ndarray) -> Sides:
     """Label 0 counts as any other."""
     volume = read_only(labels).reshape(-1, *labels.shape[-2:])
     sides = Sides(*np.empty((2, labels.ndim * labels.size), np.uint32))
-    found = _list_sides(volume, new_flags(labels.shape[-1]), sides)
+    found = _list_sides(volume.view(f"u{volume.itemsize}"), new_flags(labels.shape[-1]), sides)
     return Sides(sides.first[:found], sides.second[:found])
 
 

@@ -9,6 +9,7 @@ import typer
 
 import wavecut
 from wavecut.app.cli import batches, ground_truth
+from wavecut.app.cli.console import plain_errors, say
 
 app = typer.Typer(
     help="Fast, accurate superpixels and regions.",
@@ -26,6 +27,17 @@ app.command()(batches.review)
 app.command()(ground_truth.train)
 app.command()(ground_truth.evaluate)
 app.command()(ground_truth.benchmark)
+
+
+@app.command("compile")
+def _compile() -> None:
+    """Compile every kernel now, as for a container's image."""
+    with plain_errors():
+        from wavecut.app.compiling import compile_ahead
+
+        say("compiling, which takes a minute or two")
+        folder, cpus = compile_ahead()
+    say(f"the kernels for {' and '.join(cpus)} are in {folder}")
 
 
 def _show_version(wanted: bool) -> None:

@@ -198,7 +198,10 @@ def foods(
 
 def review(
     out: Annotated[
-        Path, Argument(exists=True, file_okay=False, help="The results of foods or segment.")
+        Path,
+        Argument(
+            exists=True, file_okay=False, help="The results of foods, segment or superpixels."
+        ),
     ],
     port: Annotated[
         int,

@@ -154,7 +154,7 @@ def train(
     ignore: Ignore = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace FILE if it exists.")] = False,
 ) -> None:
-    """Fit the model of foods to your own masks and names. Needs the deep extra."""
+    """Fit the model of foods to your own masks and names. Needs pip install '.[deep]'."""
     with plain_errors():
         import numpy as np
 
