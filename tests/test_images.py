@@ -12,6 +12,7 @@ from helpers import asa, assert_partition
 from PIL import Image, ImageCms, ImageOps
 
 import wavecut
+from wavecut.core.pillow import to_array
 
 pillow_heif.register_heif_opener()
 
@@ -39,6 +40,22 @@ def test_a_jpeg_has_pillows_pixels(tmp_path, photo, mode, options, trailer):
     path.write_bytes(path.read_bytes() + trailer)
     expected = Image.open(path).convert("L" if mode == "L" else "RGB")
     assert np.array_equal(wavecut.read_image(path), expected)
+
+
+def test_a_png_has_pillows_pixels(data):
+    for path in data.glob("formats/pngsuite/*.png"):
+        if not ((picture := Image.open(path)).mode.startswith("RGB") and "16" in path.stem):
+            assert wavecut.read_image(path).tolist() == to_array(picture).tolist(), path
+
+
+def test_a_png_is_turned_by_exif_that_follows_its_pixels(tmp_path, photo):
+    Image.fromarray(photo[..., 0] // 99).save(path := tmp_path / "a.png")
+    exif = Image.Exif()
+    exif[274] = 3
+    body, content = b"eXIf" + exif.tobytes()[6:], path.read_bytes()
+    chunk = struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+    path.write_bytes(content[:-12] + chunk + content[-12:])
+    assert np.array_equal(wavecut.read_image(path), photo[::-1, ::-1, 0] // 99)
 
 
 def test_real_files(data):

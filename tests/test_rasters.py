@@ -83,6 +83,14 @@ def test_a_window_is_a_part_of_the_whole(tmp_path, scene, options):
         assert image.read(*window).tolist() == whole[window].tolist()
 
 
+def test_jpeg_in_ycbcr_differs_from_gdals_only_as_decoders_do(tmp_path, photo):
+    path = geotiff(tmp_path / "scene.tif", photo, compress="jpeg", photometric="ycbcr")
+    with rasterio.open(path) as file:
+        assert (
+            np.abs(wavecut.read_image(path) - file.read().transpose(1, 2, 0).astype(int)).mean() < 1
+        )
+
+
 def test_a_geotiff_goes_by_windows_to_a_geotiff_and_a_table(tmp_path, scene):
     path = geotiff(tmp_path / "scene.tif", scene, nodata=9999)
     command("superpixels", path, "--size", 300, "-o", out := tmp_path / "out")

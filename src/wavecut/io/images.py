@@ -72,12 +72,35 @@ def read_image(
     >>> wavecut.read_image("photo.png").shape
     (60, 80, 3)
     """
-    paths, selection = _as_paths(path), Selection(channel_axis, series, time)
+    return open_files(_as_paths(path), Selection(channel_axis, series, time)).read()
+
+
+class Files(NamedTuple):
+    """An image's files, whose headers have been read, unless it is a lone photo."""
+
+    paths: list[Path]
+    selection: Selection
+    readers: list[Reader]
+
+    def read(self) -> np.ndarray:
+        """As `read_image`."""
+        if self.readers:
+            return _read_bands(self.readers)
+        with reading(self.paths[0]):
+            return _owned(read_photo(self.paths[0], self.selection))
+
+
+def open_files(paths: Sequence[Path], selection: Selection) -> Files:
+    paths = list(map(data_file, paths))
     with reading(paths[0]):
-        if len(paths) == 1 and is_photo(paths[0]):
-            return _owned(read_photo(paths[0], selection))
-    readers = [_open(each, selection) for each in paths]
-    with reading(paths[0]):
+        is_lone_photo = len(paths) == 1 and is_photo(paths[0])
+    return Files(
+        paths, selection, [] if is_lone_photo else [_open(each, selection) for each in paths]
+    )
+
+
+def _read_bands(readers: list[Reader]) -> np.ndarray:
+    with reading(readers[0].description.paths[0]):
         check_size(readers[0].description.shape, sum(reader.bands for reader in readers))
         _check_aligned([reader.description for reader in readers])
     decoders, stored = zip(*map(_read_whole, readers), strict=True)
@@ -119,7 +142,7 @@ def open_image(
     >>> wavecut.open_image("scene.tif").read(slice(0, 100), slice(0, 50)).shape
     (100, 50, 1)
     """
-    first, *others = (each.absolute() for each in _as_paths(path))
+    first, *others = (data_file(each).absolute() for each in _as_paths(path))
     image = _WindowedImage(first, tuple(others), Selection(channel_axis, series, time))
     image.client = client
     return image
@@ -182,7 +205,7 @@ def _as_paths(path: PathLike | Sequence[PathLike]) -> list[Path]:
     names = [path] if isinstance(path, str | os.PathLike) else list(path)
     if not names:
         raise ValueError("there is no file to read")
-    return [data_file(Path(name)) for name in names]
+    return list(map(Path, names))
 
 
 def _open(path: Path, selection: Selection) -> Reader:

@@ -15,7 +15,7 @@ from wavecut.core.pillow import orientation_of, upright
 from wavecut.core.runs import split_into_runs
 from wavecut.io.formats import is_photo
 from wavecut.io.images import read_image, read_stored
-from wavecut.io.photos import open_picture
+from wavecut.io.photos import decoded_directly, open_picture
 
 _LOSSY_FORMATS = ("JPEG", "MPO", "HEIF", "AVIF")
 #: No colour-coded file has this many colours that change from pixel to pixel, and no legend of a
@@ -117,6 +117,8 @@ def _read_picture(path: Path) -> LabelImage:
                 f"it is a {picture.format}, whose compression changes labels: save it as PNG"
             )
         if picture.mode in ("1", "L", "I", "I;16", "F"):
+            if (values := decoded_directly(file, picture)) is not None:
+                return LabelImage(values)
             found = LabelImage(np.asarray(picture))
         elif picture.mode == "P":
             found = _from_palette(np.asarray(picture), _palette_of(picture))
@@ -185,14 +187,22 @@ def _background(codes: np.ndarray, shifts: np.ndarray) -> np.ndarray:
 def _refuse_blends(labels: np.ndarray) -> None:
     """Smoothing leaves in-between values, scattered along borders and with no inside of their own."""
     runs, ids = as_labels(labels, name="it")
-    sizes, firsts = runs.sizes(), np.unique(runs.pieces().labels, return_index=True)[1]
-    pieces = np.bincount(runs.labels[firsts], minlength=len(sizes))
-    is_blend = (pieces >= _SPECKS) & (sizes < _SPECKS * pieces)
-    if is_blend.sum() < max(3, len(sizes) / 4):
+    sizes = runs.sizes()
+    least = max(3, len(sizes) / 4)
+
+    def are_specks(pieces: np.ndarray) -> np.ndarray:
+        counts = np.bincount(pieces, minlength=len(sizes))
+        return (counts >= _SPECKS) & (sizes < _SPECKS * counts)
+
+    # A piece has at least one run, so runs rule most files out before any piece is found.
+    if are_specks(runs.labels).sum() < least:
+        return
+    is_blend = are_specks(runs.labels[np.unique(runs.pieces().labels, return_index=True)[1]])
+    if is_blend.sum() < least:
         return
     numbers = runs.paint()
     is_blend &= 20 * np.bincount(numbers[~contours(numbers)], minlength=len(sizes)) <= sizes
-    if (count := is_blend.sum()) < max(3, len(sizes) / 4):
+    if (count := is_blend.sum()) < least:
         return
     share = _smooth_share(np.r_[0.0, ids][numbers], is_blend[numbers])
     if count > _MOST_SCATTERED or share >= _SMOOTH_SHARE:

@@ -28,7 +28,9 @@ _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "PPM")
 #: In the others, further pictures are previews, depth maps or other views of the main one.
 _ANIMATED = ("PNG", "WEBP", "AVIF", "GIF")
 _LOSSY = ("JPEG", "MPO", "HEIF", "AVIF")
-_END_OF_JPEG = b"\xff\xd9"
+_END_OF_JPEG, _END_OF_PNG = b"\xff\xd9", b"IEND\xaeB`\x82"
+#: Any of these may hold an orientation, even after the pixels.
+_PNG_NOTES = b"eXIf", b"exif", b"adobe.xmp"
 
 # libpng warns of every interlaced file, which it decodes rightly.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
@@ -72,21 +74,28 @@ def read_photo(path: Path, selection: Selection) -> np.ndarray:
             )
         if image.format == "PPM" and (values := _read_deep_pnm(file, image)) is not None:
             return values
-        if image.format in ("JPEG", "MPO") and (values := _read_jpeg(file, image)) is not None:
+        if (values := decoded_directly(file, image)) is not None:
             return values
         return to_array(image)
 
 
-def _read_jpeg(file: BinaryIO, image: ImageFile.ImageFile) -> np.ndarray | None:
-    """The same pixels as Pillow's in under half the time, since libjpeg writes into the array.
+def decoded_directly(file: BinaryIO, image: ImageFile.ImageFile) -> np.ndarray | None:
+    """`to_array` of a plain JPEG or PNG in half the time, since imagecodecs writes into the array.
 
-    None for CMYK, and if the file does not end as a JPEG does: only Pillow tells if it is cut short.
+    None for any other picture, and for a file that may be cut short, which only Pillow would notice.
     """
-    file.seek(0)
-    if image.mode == "CMYK" or not (data := file.read()).endswith(_END_OF_JPEG):
+    if image.mode not in ("L", "I;16", "RGB") or image.format not in ("JPEG", "MPO", "PNG"):
         return None
-    values = _in_srgb(imagecodecs.jpeg8_decode(data), image.info.get("icc_profile"))
-    return upright(values, orientation_of(image))
+    file.seek(0)
+    data, profile = file.read(), image.info.get("icc_profile")
+    if image.format == "PNG":
+        is_plain = image.tile[0].args in ("L", "I;16B", "RGB") and not image.has_transparency_data
+        is_plain &= image.get_format_mimetype() == "image/png"  # An animation's is another.
+        if is_plain and data.endswith(_END_OF_PNG) and not any(each in data for each in _PNG_NOTES):
+            return _in_srgb(imagecodecs.png_decode(data), profile)
+    elif data.endswith(_END_OF_JPEG):
+        return upright(_in_srgb(imagecodecs.jpeg8_decode(data), profile), orientation_of(image))
+    return None
 
 
 def _in_srgb(values: np.ndarray, profile: bytes | None) -> np.ndarray:

@@ -56,19 +56,23 @@ class Source(NamedTuple):
 
     @classmethod
     def of(cls, path: Path, driver: str) -> "Source":
+        source = cls.unopened(path, driver)
+        if driver == "VRT":
+            return source
+        # Without the CRS, which may not be decodable.
+        with source.open(**(_WITHOUT_PLACE if driver == "GTiff" else {})) as dataset:
+            _check_header(path, driver, dataset)
+            return source._replace(blocks=dataset.block_shapes[0] if dataset.count else ())
+
+    @classmethod
+    def unopened(cls, path: Path, driver: str) -> "Source":
+        """Whoever opens it first must `_check_header`."""
         if driver == "VRT":
             vrt = safe_vrt(path)
             files = [cls.of(*each) for each in vrt.sources.items() if each[1] not in ("", "VRT")]
             return cls(vrt.xml, driver, files[0].blocks if files else ())
         _check_side_cars(path)
-        source = cls(str(path.absolute()), driver)
-        # Without the CRS, which may not be decodable.
-        with source.open(**(_WITHOUT_PLACE if driver == "GTiff" else {})) as dataset:
-            if "overview_file" in map(str.lower, dataset.tags(ns="OVERVIEWS")):
-                raise ValueError(f"{path.name} names an OVERVIEW_FILE, which is never followed")
-            if driver == "ENVI":
-                _check_length(path, dataset)
-            return source._replace(blocks=dataset.block_shapes[0] if dataset.count else ())
+        return cls(str(path.absolute()), driver)
 
     def in_utf_8(self) -> "Source":
         """A VRT of it. rasterio decodes only UTF-8, but older programs write names in Latin-1."""
@@ -126,6 +130,13 @@ def _check_side_cars(path: Path) -> None:
                     )
 
 
+def _check_header(path: Path, driver: str, dataset: DatasetReader) -> None:
+    if "overview_file" in map(str.lower, dataset.tags(ns="OVERVIEWS")):
+        raise ValueError(f"{path.name} names an OVERVIEW_FILE, which is never followed")
+    if driver == "ENVI":
+        _check_length(path, dataset)
+
+
 def _check_length(path: Path, dataset: DatasetReader) -> None:
     """GDAL reads zeros past the end of an ENVI file."""
     header = dataset.tags(ns="ENVI")
@@ -150,17 +161,19 @@ class RasterReader(Reader):
     decode: Callable[[Window, np.ndarray], None] | None = None
 
     def __init__(self, path: Path, driver: str, selection: Selection | None = None) -> None:
-        self._source = Source.of(path, driver)
+        self._source = Source.unopened(path, driver)
         try:
             self._read_header(path, driver)
         except UnicodeDecodeError:
-            self._source = self._source.in_utf_8()
+            self._source = Source.of(path, driver).in_utf_8()
             self._read_header(path, driver)
         if selection:
             selection.check_single()
 
     def _read_header(self, path: Path, driver: str) -> None:
         with self._source.open() as dataset:
+            if self._source.driver != "VRT":
+                _check_header(path, driver, dataset)
             if not dataset.count or "complex" in str(dataset.dtypes):
                 raise ValueError("it holds no bands of real numbers")
             self.description = Description(

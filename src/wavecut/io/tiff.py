@@ -61,12 +61,20 @@ def open_tiff(path: Path, selection: Selection) -> Reader:
             if raster.says_more and is_single and is_first and not (tiff.is_imagej or tiff.is_ome):
                 _speed_up(raster, page)
                 return raster
-        is_rgb_jpeg = (page.photometric, page.compression) == (PHOTOMETRIC.YCBCR, COMPRESSION.JPEG)
-        if page.photometric not in _PLAIN and not is_rgb_jpeg and is_single and not images[1:]:
+        if (
+            page.photometric not in _PLAIN
+            and not _is_rgb_jpeg(page)
+            and is_single
+            and not images[1:]
+        ):
             from wavecut.io.photos import PhotoReader
 
             return PhotoReader(path, selection)
         return TiffReader(path, tiff, parts, selection, raster)
+
+
+def _is_rgb_jpeg(page: Any) -> bool:
+    return (page.photometric, page.compression) == (PHOTOMETRIC.YCBCR, COMPRESSION.JPEG)
 
 
 def _tags_through_gdal(path: Path, page: Any) -> "RasterReader":
@@ -97,7 +105,9 @@ def _speed_up(raster: "RasterReader", page: Any) -> None:
     raster.chunks = planes.blocks
     # It splits a tile into bands and joins them again, which for bytes takes a third more time.
     has_bytes = page.photometric in _PLAIN and page.bitspersample == 8
-    if has_bytes and page.compression in _LOSSLESS and all(page.databytecounts):
+    # With JPEG in YCbCr it takes three times as long.
+    is_faster = (has_bytes and page.compression in _LOSSLESS) or _is_rgb_jpeg(page)
+    if is_faster and all(page.databytecounts):
         raster.decode = planes.read_into
 
 

@@ -16,7 +16,9 @@ from wavecut.app.batch.table import groups_of, table_from
 from wavecut.core.checks import fits
 from wavecut.core.image import as_values
 from wavecut.io.formats import is_windowed, is_zarr
+from wavecut.io.images import open_files
 from wavecut.io.labels import write_tiled
+from wavecut.io.reader import Selection
 from wavecut.measure.groups import adds_up, totals_for
 from wavecut.measure.tiles import Gatherer, MeasuredTile, measure_tile
 from wavecut.measure.totals import Table
@@ -29,6 +31,17 @@ LEAST_PIXELS = 2**24
 _PREVIEW_SIDE = 4096
 #: In a preview, narrower superpixels would be all border.
 _LEAST_SHOWN_WIDTH = 12
+
+
+def open_photo(
+    paths: Sequence[Path], settings: Settings, client: Client | None = None
+) -> np.ndarray | wavecut.LargeImage:
+    """Its values, unless it is to be worked on by windows. A small file's header is read only once."""
+    files = open_files(paths, Selection(**settings.selection()))
+    shape = files.readers[0].description.shape if files.readers else ()
+    bands = sum(max(reader.bands, 3) for reader in files.readers)  # A palette gives three.
+    is_small = math.prod(shape) <= LEAST_PIXELS and fits(shape, bands)
+    return (None if is_small else open_large(paths, settings, client)) or files.read()
 
 
 def open_large(

@@ -22,7 +22,7 @@ from wavecut.app.batch import corrections, table
 from wavecut.app.batch.claiming import claim_output
 from wavecut.app.batch.corrections import photo_hash
 from wavecut.app.batch.folder import Entry, OutputFolder, photo_of
-from wavecut.app.batch.large import open_large
+from wavecut.app.batch.large import open_large, open_photo
 from wavecut.app.batch.outputs import Segmented
 from wavecut.app.batch.pairing import Pairs, Source
 from wavecut.app.batch.photos import Photo, keep_names
@@ -160,7 +160,8 @@ def _process(job: _Job, photo: Photo, client: Client | None = None) -> Outcome:
     is_other = old and is_new and old["path"] != str(photo.path)
     changed = old and old["sha256"] != digest
     try:
-        image = _open(photo, settings, client, whole=bool(revision or (old and old["correction"])))
+        is_corrected = revision or (old and old["correction"])
+        image = photo.read(settings) if is_corrected else open_photo(photo.paths, settings, client)
         if (job.corrected or old) and is_new and not revision and isinstance(image, np.ndarray):
             revision = _follow_pixels(job, digest, image, old)
         if old and is_other and not (revision and revision == old["correction"]):
@@ -246,13 +247,6 @@ def _has_same_means(folder: OutputFolder, entry: Entry, image: np.ndarray) -> bo
     return means[0] == means[1]
 
 
-def _open(
-    photo: Photo, settings: Settings, client: Client | None = None, whole: bool = False
-) -> np.ndarray | wavecut.LargeImage:
-    large = None if whole else open_large(photo.paths, settings, client)
-    return large or photo.read(settings)
-
-
 def _segment(
     image: np.ndarray | wavecut.LargeImage,
     settings: Settings,
@@ -281,7 +275,7 @@ def _dry_run(photos: list[Photo], settings: Settings, companions: dict[str, Pair
     for photo in photos[:_DRY_RUN_PHOTOS]:
         try:
             sources = {keyword: pairs[photo] for keyword, pairs in companions.items()}
-            _segment(_open(photo, settings), settings, sources, 1)
+            _segment(open_photo(photo.paths, settings), settings, sources, 1)
             return
         except (ValueError, TypeError, OSError) as error:
             problem = _failure(photo, error).problem
