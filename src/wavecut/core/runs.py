@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecut.core.contingency import Tally, tally
-from wavecut.core.formulas import list_flagged, new_flags
+from wavecut.core.formulas import list_flagged, new_flags, pick
 from wavecut.core.jit import Whole, at, formula, kernel, read_only
+from wavecut.core.threads import share
 from wavecut.core.union_find import joined
 
 #: Each type that a kernel sees is one more compilation.
@@ -33,16 +34,20 @@ class Runs(NamedTuple):
         """With each label replaced by its entry in the int32 `numbers`."""
         return self._replace(labels=numbers.take(self.labels), highest=int(numbers.max()))
 
-    def paint(self) -> np.ndarray:
+    def paint(self, threads: int = 1) -> np.ndarray:
         """The label array."""
-        return self.paint_rows(0, len(self.rows) - 1).reshape(self.shape)
+        painted = np.empty((len(self.rows) - 1, self.shape[-1]), np.int32)
+        share(lambda rows: self._paint(rows.start, painted[rows]), *painted.shape, threads)
+        return painted.reshape(self.shape)
 
     def paint_rows(self, start: int, stop: int) -> np.ndarray:
         """`paint()[start:stop]` of an image, without painting it whole."""
-        first, last = self.rows[start], self.rows[stop]
-        painted = np.empty((stop - start, self.shape[-1]), np.int32)
-        _paint(self.bounds[first : last + 1], self.labels[first:last], painted.ravel())
-        return painted
+        return self._paint(start, np.empty((stop - start, self.shape[-1]), np.int32))
+
+    def _paint(self, start: int, out: np.ndarray) -> np.ndarray:
+        first, last = self.rows[start], self.rows[start + len(out)]
+        _paint(self.bounds[first : last + 1], self.labels[first:last], out.ravel())
+        return out
 
     def sample(self, steps: tuple[int, ...]) -> np.ndarray:
         """`paint()[::down, ::across]` of an image, without painting it whole."""
@@ -104,10 +109,10 @@ class Runs(NamedTuple):
 
     def pieces(self) -> Runs:
         """With a label of its own for each connected piece, counting from 1 in array order."""
-        sets = joined(len(self.labels), self.contacts(alike=True)[:, :2])
-        kept = np.zeros(sets.max() + 1, bool)
-        kept[sets] = self.labels != 0
-        return self._replace(labels=sets).relabelled(kept.cumsum(dtype=np.int32) * kept)
+        sets = joined(len(self.labels), self.contacts(alike=True))
+        return self._replace(
+            labels=sets, highest=_skip_zeros(self.labels, sets, np.zeros_like(sets))
+        )
 
 
 def summable(values: np.ndarray) -> np.ndarray:
@@ -150,6 +155,18 @@ def _find_runs(labels: np.ndarray, starts: np.ndarray, bounds: np.ndarray, rows:
         found = list_flagged(starts, row * width, bounds, found)
     rows[len(labels)], bounds[at(found)] = found, labels.size
     return found
+
+
+@kernel
+def _skip_zeros(labels: np.ndarray, sets: np.ndarray, numbers: np.ndarray) -> int:
+    """Count the sets of runs from 1, and give 0 to those of label 0. Return the count."""
+    count = 0
+    for run in range(len(sets)):
+        own = at(sets[run])
+        is_new = (numbers[own] == 0) & (labels[run] != 0)
+        count += is_new
+        sets[run] = numbers[own] = pick(is_new, count, numbers[own])
+    return count
 
 
 @kernel

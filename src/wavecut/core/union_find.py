@@ -40,7 +40,7 @@ def _join(pairs: np.ndarray, parents: np.ndarray) -> None:
 
 
 def joined(count: int, pairs: np.ndarray) -> np.ndarray:
-    """The number of each item's set, once `pairs` are joined."""
+    """The number of each item's set, once the first two columns of `pairs` are joined."""
     parents = np.arange(count, dtype=np.int32)
     _join(read_only(pairs.astype(np.int32, copy=False)), parents)
     number_sets(parents)

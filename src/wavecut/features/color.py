@@ -41,10 +41,14 @@ _XYZ = np.array(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
 )
 _XYZ_OVER_WHITE = (_XYZ / _XYZ.sum(axis=1, keepdims=True)).astype(np.float32)[None]
+#: A third of a float's bits, plus two thirds of those of 1, are its cube root to within 6%.
+_CUBE_ROOT_BIAS = 2 * (127 << 23) // 3
+#: The steps to a unit of `fill_lab_planes`, which are far finer than those of 8-bit sRGB.
+LAB_STEPS = 64
 #: A plain band spans as much as lightness does.
 _PLAIN_SCALE = np.float32(100 / 255)
 #: Pixels are converted this many at a time, in planes that vectorise.
-_BLOCK = 256
+_BLOCK = 64
 
 
 def fit_metric(level: Level, color: bool, weight: float) -> np.ndarray:
@@ -183,37 +187,63 @@ def lab_of(pixels: np.ndarray, color: bool) -> np.ndarray:
         values = np.multiply(pixels, _PLAIN_SCALE, order="C")
     if color:
         flat = values.reshape(-1, pixels.shape[-1])
-        planes = np.zeros((3, _BLOCK), np.float32)
-        _to_lab(read_only(pixels).reshape(flat.shape), _LINEAR, _XYZ_OVER_WHITE, planes, flat)
+        _to_lab(read_only(pixels).reshape(flat.shape), np.zeros(3 * _BLOCK, np.float32), flat)
     return values
+
+
+def fill_lab_planes(pixels: np.ndarray, color: bool, planes: np.ndarray) -> None:
+    """Write `lab_of` (rows, width, bands) pixels to int16 (rows, bands, width), in `LAB_STEPS`."""
+    _to_planes(read_only(pixels), color, np.zeros(3 * _BLOCK, np.float32), planes)
 
 
 @formula
 def _compress(value: np.float32) -> np.float32:
     """The cube root by Halley's method, which vectorises, and the line that replaces it near 0."""
-    root = np.sqrt(np.sqrt(value * np.sqrt(np.sqrt(value))))
+    third = np.int32(np.float32(np.float32(value).view(np.int32)) * np.float32(1 / 3))
+    root = np.int32(third + _CUBE_ROOT_BIAS).view(np.float32)
     cube = root * root * root
     root *= (cube + value + value) / (cube + cube + value)
     line = np.float32(7.787) * value + np.float32(16 / 116)
     return root if value > np.float32(0.008856) else line
 
 
+@formula
+def _convert(pixels: np.ndarray, lab: np.ndarray) -> None:
+    """Up to `_BLOCK` pixels, to as many values of L, then of a, then of b."""
+    for index in range(len(pixels)):
+        for band in range(3):
+            lab[band * _BLOCK + index] = _LINEAR[pixels[index, band]]
+    for at_l in range(_BLOCK):
+        at_a, at_b = at_l + _BLOCK, at_l + 2 * _BLOCK
+        x, y, z = mixed(matrix_of(_XYZ_OVER_WHITE, 0), (lab[at_l], lab[at_a], lab[at_b]))
+        x, y, z = _compress(x), _compress(y), _compress(z)
+        lab[at_l] = np.float32(116) * y - np.float32(16)
+        lab[at_a], lab[at_b] = np.float32(500) * (x - y), np.float32(200) * (y - z)
+
+
 @kernel
-def _to_lab(
-    pixels: np.ndarray, linear: np.ndarray, matrix: np.ndarray, planes: np.ndarray, out: np.ndarray
-) -> None:
-    to_xyz = matrix_of(matrix, 0)
+def _to_lab(pixels: np.ndarray, lab: np.ndarray, out: np.ndarray) -> None:
     for start in range(0, len(pixels), _BLOCK):
-        count = min(_BLOCK, len(pixels) - start)
-        for index in range(count):
+        _convert(pixels[start : start + _BLOCK], lab)
+        for x in range(min(_BLOCK, len(pixels) - start)):
             for band in range(3):
-                planes[band, index] = linear[pixels[at(start + index), band]]
-        for index in range(_BLOCK):
-            x, y, z = mixed(to_xyz, (planes[0, index], planes[1, index], planes[2, index]))
-            x, y, z = _compress(x), _compress(y), _compress(z)
-            planes[0, index] = np.float32(116) * y - np.float32(16)
-            planes[1, index] = np.float32(500) * (x - y)
-            planes[2, index] = np.float32(200) * (y - z)
-        for index in range(count):
+                out[at(start + x), band] = lab[band * _BLOCK + x]
+
+
+@kernel
+def _to_planes(pixels: np.ndarray, color: bool, lab: np.ndarray, out: np.ndarray) -> None:
+    rows, width, bands = pixels.shape
+    for row in range(rows):
+        for start in range(0, width * color, _BLOCK):
+            _convert(pixels[row, start : start + _BLOCK], lab)
             for band in range(3):
-                out[at(start + index), band] = planes[band, index]
+                for x in range(min(_BLOCK, width - start)):
+                    out[row, band, at(start + x)] = _in_steps(lab[band * _BLOCK + x])
+        for band in range(3 * color, bands):
+            for x in range(width):
+                out[row, at(band), x] = _in_steps(pixels[row, x, at(band)] * _PLAIN_SCALE)
+
+
+@formula
+def _in_steps(value: np.float32) -> np.int32:
+    return np.int32(np.rint(value * np.float32(LAB_STEPS)))

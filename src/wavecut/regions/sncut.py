@@ -111,7 +111,8 @@ def denoised_superpixels(raster: Raster, count: int, settings: SNcut, threads: i
     if radius == 0:
         return superpixels
     filtered = majority_filter(superpixels.paint(), radius, threads)
-    return absorb_strays(runs_of(filtered, superpixels.highest), raster.pixels, raster.spacing)
+    runs = runs_of(filtered, superpixels.highest)
+    return absorb_strays(runs, raster.pixels, runs.means(raster.pixels))
 
 
 def sncut_hierarchy(raster: Raster, superpixels: Runs, settings: SNcut) -> Hierarchy:

@@ -1,8 +1,11 @@
 """Keeping labels connected: the simple-point test, and merging stray pieces into their neighbours."""
 
+import math
+
 import numpy as np
 
-from wavecut.core.jit import Whole, at, formula
+from wavecut.core.contingency import tally
+from wavecut.core.jit import Whole, at, formula, routine
 from wavecut.core.pyramid import Steps
 from wavecut.core.runs import Runs
 from wavecut.superpixel.merging import Regions, extras_of, merge
@@ -54,14 +57,67 @@ def enforce_connectivity(
     return pieces
 
 
-def absorb_strays(runs: Runs, features: np.ndarray, spacing: tuple[float, ...]) -> Runs:
-    """Each label keeps its largest piece. A piece alone on an island becomes a label of its own."""
-    pieces = runs.pieces()
-    origins = origins_of(runs, pieces)
-    by_size = np.argsort(-pieces.sizes(), kind="stable")
-    largest = np.zeros(pieces.highest + 1, bool)
-    largest[by_size[np.unique(origins[by_size], return_index=True)[1]]] = True
-    return _merged(pieces, pieces.means(features), spacing, largest, 1)
+def absorb_strays(runs: Runs, features: np.ndarray, means: np.ndarray) -> Runs:
+    """Each label keeps its largest piece. A piece alone on an island becomes a label of its own.
+
+    `means` has each label's mean features, so that only the strays' pixels are read. A label beyond
+    them keeps no piece.
+    """
+    pieces, rows = runs.pieces(), features.reshape(-1, *features.shape[-2:])
+    sizes, contacts = pieces.sizes().astype(np.float32), pieces.contacts(alike=False)
+    regions = Regions(
+        np.zeros((len(sizes), rows.shape[2]), np.float32),
+        np.zeros((len(sizes), 3), np.float32),
+        sizes,
+        np.zeros(len(sizes), bool),
+    )
+    found = _find_strays(runs, pieces.labels, rows, np.array(means, np.float32), regions, contacts)
+    small = _SMALL * (math.prod(runs.shape) - sizes[0]) / runs.highest
+    return pieces.relabelled(merge(regions, tally(contacts[:found]).pairs, 1, small).numbers)
+
+
+@routine
+def _find_strays(
+    runs: Runs,
+    pieces: np.ndarray,
+    features: np.ndarray,
+    means: np.ndarray,
+    regions: Regions,
+    contacts: np.ndarray,
+) -> int:
+    """Fill in `regions`, move the contacts of strays to the front, and count those."""
+    bounds, labels, (out, _, sizes, seeded) = runs.bounds, runs.labels, regions
+    largest, width = np.zeros(runs.highest + 1, np.int32), features.shape[1]
+    origins = np.zeros(len(sizes), np.int32)
+    for run in range(len(pieces)):
+        origins[at(pieces[run])] = labels[run]
+    for piece in range(1, len(sizes)):
+        rival = largest[origins[piece]]
+        if rival == 0 or sizes[piece] > sizes[rival]:
+            largest[origins[piece]] = piece
+    for label, piece in enumerate(largest[: len(means)]):
+        seeded[piece] = True
+        for band in range(means.shape[1]):
+            out[piece, band] = means[label, band]
+    for run in range(len(pieces)):
+        piece = pieces[run]
+        if not seeded[piece]:
+            row, start = divmod(np.int64(bounds[run]), width)
+            for x in range(start, start + np.int64(bounds[run + 1] - bounds[run])):
+                for band in range(means.shape[1]):
+                    out[piece, band] += features[at(row), at(x), band] / sizes[piece]
+    for piece in range(len(sizes)):
+        label = origins[piece]
+        if not seeded[piece] and label < len(means):
+            share = sizes[piece] / sizes[largest[label]]
+            for band in range(means.shape[1]):
+                out[largest[label], band] += (means[label, band] - out[piece, band]) * share
+    found = 0
+    for index in range(len(contacts)):
+        one, other = contacts[index, 0], contacts[index, 1]
+        contacts[at(found), 0], contacts[at(found), 1] = one, other
+        found += not seeded[at(one)] & seeded[at(other)]
+    return found
 
 
 def origins_of(runs: Runs, pieces: Runs) -> np.ndarray:

@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from wavecut.core.arrays import as_array
 from wavecut.core.checks import real_number, whole_number
+from wavecut.core.formulas import Triple
 from wavecut.core.image import Raster
+from wavecut.core.jit import at, formula, kernel
 from wavecut.core.runs import runs_of
 
 DEFAULT_COUNT = 400
@@ -166,24 +168,60 @@ def lowest_gradient(
     seeds: np.ndarray, features: np.ndarray, valid: np.ndarray | None
 ) -> np.ndarray:
     """Move each seed to the lowest gradient in its 3x3, unless that is off its island or taken."""
-    shape, ndim = features.shape[:-1], seeds.shape[1]
-    offsets = sorted(itertools.product((-1, 0, 1), repeat=ndim), key=np.count_nonzero)
-    last, units = np.array(shape) - 1, np.eye(ndim, dtype=int)
-    places = (seeds[:, None] + offsets).clip(0, last)
+    flat, moved = seeds.shape[1] == 2, np.zeros((len(seeds), 3), np.int64)
+    moved[:, flat:] = seeds
+    taken = np.zeros(features.shape[:-1], bool) if valid is None else ~valid
+    _descend(features[None] if flat else features, taken[None] if flat else taken, moved)
+    return moved[:, flat:]
 
-    def around(array: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        flat = np.ravel_multi_index(tuple((places + shift).T), shape, "clip").T
-        return array.reshape(math.prod(shape), -1).take(flat, axis=0)
 
-    steps = np.concatenate(
-        [around(features, unit) - around(features, -unit) for unit in units], axis=-1
+@formula
+def _squares(before: np.ndarray, after: np.ndarray, x: int, step: int) -> Triple:
+    """The squared differences between two rows of a band around `x`, each a `step` to its side."""
+    return (
+        np.float32(after[at(x - 1 + step)] - before[at(x - 1 - step)]) ** 2,
+        np.float32(after[at(x + step)] - before[at(x - step)]) ** 2,
+        np.float32(after[at(x + 1 + step)] - before[at(x + 1 - step)]) ** 2,
     )
-    moved = places[np.arange(len(seeds)), np.einsum("spb,spb->sp", steps, steps).argmin(axis=1)]
-    if valid is not None:
-        moved = np.where(around(valid, 0 * last).all(axis=1), moved, seeds)
-    old, new = (np.ravel_multi_index(tuple(points.T), shape) for points in (seeds, moved))
-    _, groups, claims = np.unique(new, return_inverse=True, return_counts=True)
-    return np.where(((claims[groups] == 1) & ~np.isin(new, old))[:, None], moved, seeds)
+
+
+@kernel
+def _descend(features: np.ndarray, taken: np.ndarray, seeds: np.ndarray) -> None:
+    """Seeds within two pixels of a side do not move along that axis, or for the last, at all."""
+    depth, height, width, bands = features.shape
+    for seed in seeds:
+        taken[seed[0], seed[1], seed[2]] = True
+    for seed in seeds:
+        own = best = seed[0], seed[1], seed[2]
+        dz, dy, x = 1 < own[0] < depth - 2, 1 < own[1] < height - 2, own[2]
+        if not 1 < x < width - 2:
+            continue
+        least, fewest, crowd = np.float32(np.inf), 0, 0
+        for z in range(own[0] - dz, own[0] + dz + 1):
+            for y in range(own[1] - dy, own[1] + dy + 1):
+                left = middle = right = np.float32(0)
+                for band in range(bands):
+                    plane = features[at(z), :, :, band]
+                    one = _squares(plane[at(y)], plane[at(y)], x, 1)
+                    two = _squares(plane[at(y - dy)], plane[at(y + dy)], x, 0)
+                    left, middle, right = (
+                        left + one[0] + two[0],
+                        middle + one[1] + two[1],
+                        right + one[2] + two[2],
+                    )
+                    if dz:
+                        one = _squares(
+                            features[z - 1, y, :, band], features[z + 1, y, :, band], x, 0
+                        )
+                        left, middle, right = left + one[0], middle + one[1], right + one[2]
+                for dx, gradient in ((-1, left), (0, middle), (1, right)):
+                    crowd += taken[at(z), at(y), at(x + dx)]
+                    steps = (z != own[0]) + (y != own[1]) + (dx != 0)
+                    if (gradient < least) | (gradient == least) & (steps < fewest):
+                        least, fewest, best = gradient, steps, (z, y, x + dx)
+        if crowd == 1:
+            seed[0], seed[1], seed[2] = best
+            taken[own], taken[best] = False, True
 
 
 def entropy_seeds(
