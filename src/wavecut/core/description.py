@@ -271,4 +271,4 @@ def described(values: np.ndarray, description: Description) -> _Image:
 
 def description_of(image: object) -> Description:
     """An empty description for anything that has none."""
-    return image.description if isinstance(image, Described) else Description()
+    return image.description if isinstance(image, Described) else Described.description

@@ -51,7 +51,7 @@ def position_moments(runs: Runs, corner: tuple[int, ...]) -> Moments:
     origins[:, -ndim:] = boxes[:, :ndim]
     first, second = np.zeros((len(boxes), 3)), np.zeros((len(boxes), 3, 3))
     _add_positions(runs.bounds, runs.rows, runs.labels, runs.shape[-2], origins, first, second)
-    least, beyond = np.hsplit(boxes[1:], 2)
+    least, beyond = boxes[1:, :ndim], boxes[1:, ndim:]
     first, second = first[1:, -ndim:].copy(), second[1:, -ndim:, -ndim:].copy()
     return Moments(runs.sizes()[1:], least + corner, beyond + corner - 1, first, second)
 

@@ -140,13 +140,15 @@ class OutputFolder:
         polygons: Polygons | None = None,
     ) -> None:
         self.root, self.settings, self._version = root, settings, version
+        self._records = root / MARKER
         self.coco = coco or (root / "coco.json").exists()
         #: `write_summaries` leaves out a file of polygons whose photos have more pixels.
         self.polygons, self.most_polygon_pixels = polygons, math.inf
 
     def record_path(self, name: str, suffix: str = ".jsonl") -> Path:
         """A photo's record has its entry on the first line, and a block of its table on each other."""
-        return self.root / f"{MARKER}/{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}{suffix}"
+        stem = hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
+        return self._records / (stem + suffix)
 
     def _files(self, entry: Entry) -> list[Path]:
         names = entry["labels"], *entry["others"], entry.get("uncorrected")
@@ -154,7 +156,7 @@ class OutputFolder:
 
     def entries(self) -> list[Entry]:
         """The photos that are done, by name."""
-        found = filter(None, map(_read_entry, (self.root / MARKER).glob("*.jsonl")))
+        found = filter(None, map(_read_entry, self._records.glob("*.jsonl")))
         return sorted(found, key=lambda entry: entry["name"])
 
     def entry(self, name: str) -> Entry | None:
@@ -220,9 +222,9 @@ class OutputFolder:
         aside = old.pop("uncorrected", None) if old else None
         if old and aside and revision:
             entry["uncorrected"], entry["uncorrected_findings"] = aside, _findings(old)
-        for path in set(self._files(old) if old else ()) - set(self._files(entry)):
+        for path in set(self._files(old)) - set(self._files(entry)) if old else ():
             remove(path)
-        remove(self.record_path(photo.name, ".coco"))
+        self.record_path(photo.name, ".coco").unlink(missing_ok=True)
         self.record(entry, table.blocks(columns))
         if aside and not revision:  # Only now, since a stop before the record would need it again.
             remove(self.root / aside)

@@ -91,7 +91,7 @@ def find_photos(
     for given in (Path(os.path.abspath(path)) for path in inputs):  # noqa: PTH100 (links keep their names)
         if given.is_dir() and not is_zarr(given):
             for path in _walk(given, is_wanted, pass_over, frozenset()):
-                titles.setdefault(path, path.relative_to(given).as_posix())
+                titles.setdefault(path, "/".join(path.parts[len(given.parts) :]))
         elif os.path.lexists(given):
             titles.setdefault(given, given.name)
         else:
@@ -135,14 +135,14 @@ def _walk(
     if (real := real_path(folder)) in above:
         return
     skipped = _OWN_FILES if is_output(folder) else ()
-    for path in sorted(folder.iterdir()):
+    for path in sorted(folder.iterdir(), key=lambda path: os.path.normcase(path.name)):
         if path.name.startswith(".") or path.name in skipped:
             continue
         try:
-            if is_zarr(path):
-                yield path
-            elif path.is_dir():
-                yield from _walk(path, is_wanted, pass_over, above | {real})
+            if path.is_dir():
+                yield from (
+                    [path] if is_zarr(path) else _walk(path, is_wanted, pass_over, above | {real})
+                )
             elif is_wanted(path) and (path.is_file() or not path.exists()):
                 yield path
             elif not is_side_car(path):
@@ -166,7 +166,7 @@ def _named(titles: dict[Path, str]) -> list[Photo]:
 
 
 def without_suffix(title: str) -> str:
-    return Path(title).with_name(stem_of(Path(title))).as_posix()
+    return (path := Path(title)).with_name(stem_of(path)).as_posix()
 
 
 def keep_names(photos: list[Photo], earlier: list[Photo]) -> list[Photo]:

@@ -4,6 +4,7 @@ A fork starts with all that is imported and compiled, whereas a new interpreter 
 """
 
 import ctypes
+import gc
 import itertools
 import logging.handlers
 import multiprocessing
@@ -68,6 +69,7 @@ def _serve(
     work: Callable[[Item], Output], items: Sequence[Item], pipe: Connection, parent: int
 ) -> None:
     """The parent alone answers Ctrl-C and speaks to the user."""
+    gc.freeze()  # Looking for garbage among the parent's objects would copy their pages.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     logged: SimpleQueue[logging.LogRecord] = SimpleQueue()
