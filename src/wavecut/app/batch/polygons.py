@@ -13,7 +13,6 @@ import logging
 import math
 import os
 import sqlite3
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
@@ -24,6 +23,8 @@ from wavecut.app.batch import table
 from wavecut.app.batch.large import LEAST_PIXELS
 from wavecut.app.batch.outputs import SUMMARY_WRITERS, text_file
 from wavecut.app.batch.photos import MARKER, digest_of
+from wavecut.core.description import Description
+from wavecut.io.images import read_stored
 from wavecut.io.labels import description_like
 
 if TYPE_CHECKING:
@@ -145,27 +146,28 @@ def _layer(folder: OutputFolder, entries: list[Entry], simplify: float) -> Layer
     from wavecut.vector.geometries import placed
     from wavecut.vector.layer import Layer, as_layer, crs_of, is_same_crs
 
-    paths = [folder.root / entry["labels"] for entry in entries]
-    images = [description_like(p, tuple(e["shape"])) for p, e in zip(paths, entries, strict=True)]
-    systems = {crs_of(image): entry["image"] for image, entry in zip(images, entries, strict=True)}
-    crs, *others = systems
-    if other := [each for each in others if not is_same_crs(each, crs)]:
-        raise ValueError(
-            f"{systems[crs]} and {systems[other[0]]} differ in their CRS, so one file cannot hold "
-            f"both: put {NAME} in the name that --polygons gets, for a file each"
-        )
     names = table.header([entry["columns"] for entry in sorted(entries, key=lambda e: -e["bands"])])
     itemised = any(entry["items"] for entry in entries)
+    crs = crs_of(description_like(folder.root / entries[0]["labels"], tuple(entries[0]["shape"])))
 
-    def layers() -> Iterator[Layer]:
-        for entry, path, image in zip(entries, paths, images, strict=True):
-            is_large = path.suffix != ".png" and math.prod(image.shape) > LEAST_PIXELS
-            labels = wavecut.open_image(path) if is_large else wavecut.read_labels(path, ignore=())
-            yield as_layer(
-                placed(labels, image, simplify), _columns(folder, entry, names, itemised)
+    def layer_of(entry: Entry) -> Layer:
+        labels, image = _open_labels(folder.root / entry["labels"], entry["shape"])
+        if (own := crs_of(image)) != crs and not is_same_crs(own, crs):
+            raise ValueError(
+                f"{entries[0]['image']} and {entry['image']} differ in their CRS, so one file cannot "
+                f"hold both: put {NAME} in the name that --polygons gets, for a file each"
             )
+        return as_layer(placed(labels, image, simplify), _columns(folder, entry, names, itemised))
 
-    return Layer((part for layer in layers() for part in layer.parts), crs)
+    return Layer((part for entry in entries for part in layer_of(entry).parts), crs)
+
+
+def _open_labels(
+    path: Path, shape: list[int]
+) -> tuple[np.ndarray | wavecut.LargeImage, Description]:
+    if path.suffix != ".png" and math.prod(shape) > LEAST_PIXELS:
+        return (large := wavecut.open_image(path)), large.description
+    return (stored := read_stored(path)).values[..., 0], stored.description
 
 
 def _columns(folder: OutputFolder, entry: Entry, names: list[str], itemised: bool) -> Columns:
