@@ -140,8 +140,10 @@ def test_reductions_and_their_gradients(reduce):
     expected = getattr(np, reduce)(values[1][:, labels[1] == 3], axis=1)
     assert np.allclose(pool(features, labels, reduce)[1, 2].detach(), expected)
     assert torch.autograd.gradcheck(lambda each: pool(each, labels, reduce), features)
-    if reduce != "max":  # A stretched map has ties.
-        assert torch.autograd.gradcheck(lambda each: pool(each[..., :2, :3], labels), features)
+    assert torch.autograd.gradcheck(lambda each: pool(each[..., :2, :3], labels, reduce), features)
+    small = features[..., :2, :3]
+    stretched = torch.nn.functional.interpolate(small, (5, 6), mode="nearest-exact")
+    torch.testing.assert_close(pool(small, labels, reduce), pool(stretched, labels, reduce))
 
 
 def test_a_maximum_of_zero_gets_its_whole_gradient():

@@ -57,23 +57,44 @@ def pool(features: Tensor, labels: Tensor | np.ndarray, reduce: Reduction = "mea
         )
     # Sums of 16-bit floats would stop growing after a few hundred pixels.
     values = features.to(torch.promote_types(float_type(features), torch.float32))
-    for axis, (cells, n) in enumerate(zip(grid, shape, strict=True), 2):
-        if cells < n:
-            centres = 2 * torch.arange(n, device=values.device) + 1
-            values = values.index_select(axis, centres * cells // (2 * n))
-    values, index = values.flatten(2), labels.flatten(1)[:, None]
-    sizes = index.new_zeros(len(index), 1, highest + 1).scatter_add(
-        2, index, torch.ones_like(index)
-    )
-    rows, index = (*values.shape[:2], highest + 1), index.expand_as(values)
+    if grid == shape:
+        index = labels.flatten(1)[:, None]
+        pooled = _reduce(values.flatten(2), index, None, highest + 1, reduce).transpose(1, 2)
+    else:  # Stretching the map itself would take memory for every channel of every pixel.
+        cells, index, counts = _overlaps(labels, grid, highest + 1)
+        values = values.transpose(0, 1).flatten(1).index_select(1, cells)
+        rows = len(labels) * (highest + 1)
+        pooled = _reduce(values[None], index[None, None], counts[None, None], rows, reduce)
+        pooled = pooled[0].T.unflatten(0, (len(labels), highest + 1))
+    return pooled[:, 1:].to(float_type(features)).contiguous()
+
+
+def _overlaps(labels: Tensor, grid: torch.Size, rows: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Each pair of a map's cell and a label, both counted through the batch, and their shared pixels."""
+    cells = torch.arange(len(labels), device=labels.device)
+    for side, n in zip(grid, labels.shape[1:], strict=True):
+        centres = 2 * torch.arange(n, device=labels.device) + 1
+        cells = cells[..., None] * side + centres * side // (2 * n)
+    runs, lengths = (cells * rows + labels).unique_consecutive(return_counts=True)
+    pairs, which = runs.unique(return_inverse=True)
+    cells, counts = pairs // rows, torch.zeros_like(pairs).scatter_add(0, which, lengths)
+    return cells, cells // grid.numel() * rows + pairs % rows, counts
+
+
+def _reduce(
+    values: Tensor, index: Tensor, counts: Tensor | None, rows: int, reduce: Reduction
+) -> Tensor:
+    """From (batch, channels, items) to (batch, channels, rows). An item is `counts` pixels, or one."""
+    pixels = index.new_ones(()).expand_as(index) if counts is None else counts
+    sizes = index.new_zeros(len(index), 1, rows).scatter_add(2, index, pixels)
+    shape, index = (*values.shape[:2], rows), index.expand_as(values)
     if reduce == "max":  # A start from 0 would take a share of the gradient of a maximum of 0.
-        pooled = values.new_full(rows, -torch.inf).scatter_reduce(2, index, values, "amax")
-        pooled = pooled.masked_fill(sizes == 0, 0)
-    else:
-        pooled = values.new_zeros(rows).scatter_add(2, index, values)
-    if reduce == "mean":
-        pooled = pooled / sizes.clamp(min=1)
-    return pooled[..., 1:].transpose(1, 2).to(float_type(features)).contiguous()
+        pooled = values.new_full(shape, -torch.inf).scatter_reduce(2, index, values, "amax")
+        return pooled.masked_fill(sizes == 0, 0)
+    sums = values.new_zeros(shape).scatter_add(
+        2, index, values if counts is None else values * counts
+    )
+    return sums / sizes.clamp(min=1) if reduce == "mean" else sums
 
 
 def unpool(values: Tensor, labels: Tensor | np.ndarray) -> Tensor:
