@@ -55,6 +55,15 @@ def test_a_map_keeps_its_place_and_columns(tmp_path, suffix, crs, transform):
         assert columns[name].tolist() == list(table[name])
 
 
+def test_geojson_holds_the_very_polygons(tmp_path):
+    labels = np.random.default_rng(0).choice(4, (30, 30), p=[0.1, 0.7, 0.1, 0.1])
+    labels[:3, :3] = np.pad([[5]], 1, constant_values=4)
+    wavecut.write_polygons(tmp_path / "a.geojson", labels)
+    features = json.loads((tmp_path / "a.geojson").read_text())["features"]
+    expected = json.loads(json.dumps(wavecut.polygons(labels)))
+    assert [each["geometry"] for each in features] == expected
+
+
 def test_geojson_names_a_crs_unless_it_is_that_of_rfc_7946(tmp_path):
     def member(crs, transform):
         like = scene(tmp_path / "scene.tif", crs, transform)

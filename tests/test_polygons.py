@@ -1,5 +1,7 @@
 """Polygons against Shapely and rasterio."""
 
+import gc
+
 import numpy as np
 import pytest
 import rasterio.features
@@ -185,3 +187,10 @@ def test_other_kinds_of_labels():
 def test_bad_input(labels, keywords, message):
     with pytest.raises((ValueError, TypeError), match=message):
         wavecut.polygons(labels, **keywords)
+
+
+def test_the_garbage_collector_is_left_as_it_was():
+    for switch, is_enabled in ((gc.disable, False), (gc.enable, True)):
+        switch()
+        wavecut.polygons([[1, 2]])
+        assert gc.isenabled() == is_enabled

@@ -298,7 +298,8 @@ def _same_place(one: Description, other: Description) -> bool:
 
     crs = [(each.georeference or Georeference(None)).crs for each in (one, other)]
     pixel = np.linalg.norm(ours[-1] - ours[0])
-    return bool(np.abs(ours - theirs).max() <= _MISALIGNMENT * pixel) and is_same_crs(*crs)
+    is_aligned = bool(np.abs(ours - theirs).max() <= _MISALIGNMENT * pixel)
+    return is_aligned and (not all(crs) or is_same_crs(*crs))
 
 
 def _description_of_stack(decoders: Sequence[Decoder]) -> Description:

@@ -314,7 +314,8 @@ def _wkt(crs: CRS | None) -> str | None:
 
 
 def is_same_crs(one: str | None, other: str | None) -> bool:
-    return not (one and other) or CRS.from_wkt(one) == CRS.from_wkt(other)
+    """One CRS can be written in many ways."""
+    return bool(CRS.from_wkt(one) == CRS.from_wkt(other)) if one and other else one == other
 
 
 def add_georeference(path: Path, place: Georeference) -> None:

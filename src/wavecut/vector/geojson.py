@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from wavecut.core.atomic import replacing
-from wavecut.vector.geometries import geometries
 from wavecut.vector.layer import Columns, Layer
+from wavecut.vector.tracing import Outlines
 
 _UNKNOWN_CRS = 'LOCAL_CS["unknown",UNIT["unknown",1]]'
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -21,11 +21,26 @@ def write_geojson(path: Path, layer: Layer) -> None:
         separator = "\n"
         for outlines, columns in layer.parts:
             rows = _rows(columns) if layer.crs is not None else _rows_for_qupath(columns)
-            for geometry, row in zip(geometries(outlines), rows, strict=True):
-                feature = {"type": "Feature", "properties": row, "geometry": geometry}
-                file.write(separator + _encode(feature))
+            for geometry, row in zip(_geometries(outlines), rows, strict=True):
+                feature = f'{{"type":"Feature","properties":{_encode(row)},"geometry":{geometry}}}'
+                file.write(separator + feature)
                 separator = ",\n"
         file.write("\n]}\n")
+
+
+def _geometries(outlines: Outlines) -> Iterator[str]:
+    """Turning numbers into text is most of the work, so each distinct one is turned once."""
+    columns = []
+    for numbers, form in zip(outlines.points.T, ("[{}", ",{}]"), strict=True):
+        distinct, which = np.unique(numbers, return_inverse=True)
+        columns.append(np.array([*map(form.format, distinct.tolist())], object).take(which))
+    rings = list(map(",".join, outlines.along_rings(columns[0] + columns[1])))
+    for pieces in outlines.nested(rings):
+        text = "]],[[".join(map("],[".join, pieces))
+        if len(pieces) == 1:
+            yield f'{{"type":"Polygon","coordinates":[[{text}]]}}'
+        else:
+            yield f'{{"type":"MultiPolygon","coordinates":[[[{text}]]]}}'
 
 
 def _crs_member(wkt: str | None) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """`polygons`: outlines on the map, as GeoJSON-like geometries."""
 
+import gc
 import logging
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypedDict
@@ -11,10 +12,12 @@ from wavecut.core.coordinates import description_for
 from wavecut.core.description import Description
 from wavecut.io.labels import Like, description_like
 from wavecut.vector.strips import LabelsLike, traced
-from wavecut.vector.tracing import Outlines, Piece
+from wavecut.vector.tracing import Outlines
 
 #: The greatest tolerance, in pixels.
 MOST_SIMPLIFY = 1e6
+#: An outer ring and then its holes, each a tuple of points (x, y).
+Piece = list[tuple[tuple[float, float], ...]]
 
 
 class Geometry(TypedDict):
@@ -68,7 +71,7 @@ def polygons(labels: LabelsLike, like: Like = None, *, simplify: float = 0) -> l
     ids, parts, _ = placed(labels, like, simplify)
     found = np.empty(len(ids), object)
     for outlines in parts:
-        found[ids.searchsorted(outlines.ids)] = geometries(outlines)
+        found[ids.searchsorted(outlines.ids)] = _geometries(outlines)
     return list(found)
 
 
@@ -93,10 +96,25 @@ def _on_map(outlines: Outlines, image: Description) -> Outlines:
     return moved.reversed() if np.linalg.det(matrix[:, :2]) < 0 else moved
 
 
-def geometries(outlines: Outlines) -> list[Geometry]:
-    return [
-        {"type": "Polygon", "coordinates": pieces[0]}
-        if len(pieces) == 1
-        else {"type": "MultiPolygon", "coordinates": pieces}
-        for pieces in outlines.coordinates()
-    ]
+def _geometries(outlines: Outlines) -> list[Geometry]:
+    """Python's objects cost more than the tracing.
+
+    So points share their whole numbers, and rings are tuples, which the garbage collector drops
+    from its care at first sight. The lists and dicts would set off full collections, all in vain.
+    """
+    columns = outlines.points.T
+    if columns.dtype.kind == "i" and (highest := columns.max(initial=0)) < columns.size:
+        columns = np.arange(highest + 1).astype(object).take(columns)
+    rings = list(map(tuple, outlines.along_rings(zip(*columns.tolist(), strict=True))))
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return [
+            {"type": "Polygon", "coordinates": pieces[0]}
+            if len(pieces) == 1
+            else {"type": "MultiPolygon", "coordinates": pieces}
+            for pieces in outlines.nested(rings)
+        ]
+    finally:
+        if was_collecting:
+            gc.enable()

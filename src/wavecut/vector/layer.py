@@ -28,13 +28,6 @@ def crs_of(image: Description) -> str | None:
     return (place.crs or "") if place and place.transform else None
 
 
-def is_same_crs(one: str | None, other: str | None) -> bool:
-    """One CRS can be written in many ways."""
-    from rasterio.crs import CRS
-
-    return bool(CRS.from_wkt(one) == CRS.from_wkt(other)) if one and other else one == other
-
-
 def as_layer(labels: Placed, table: Mapping[str, ArrayLike] | None) -> Layer:
     """Check a table, and give each label its row."""
     ids = labels.ids.astype(np.int64)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,8 +14,6 @@ from wavecut.vector.borders import EAST, BorderGraph, border_graph, has_edge, ne
 from wavecut.vector.simplification import kept_vertices
 
 Item = TypeVar("Item")
-#: An outer ring and then its holes, each a tuple of points (x, y).
-Piece = list[tuple[tuple[float, float], ...]]
 
 
 class Outlines(NamedTuple):
@@ -35,18 +34,14 @@ class Outlines(NamedTuple):
         ends = (self.rings[:-1] + self.rings[1:] - 1).repeat(np.diff(self.rings))
         return self._replace(vertices=self.vertices[ends - np.arange(len(ends))])
 
-    def coordinates(self) -> list[list[Piece]]:
-        """For each label its pieces, their rings, and their points.
+    def along_rings(self, points: Iterable[Item]) -> Iterator[list[Item]]:
+        """Each ring's items of `points`, which has one for each of its own. Neighbours share them."""
+        shared = np.fromiter(points, object, len(self.points))
+        for start, stop in itertools.pairwise(self.rings.tolist()):
+            yield shared.take(self.vertices[start:stop]).tolist()
 
-        Python's objects cost more than the tracing. So points share their whole numbers, neighbours
-        share their points, and rings are tuples, which the garbage collector passes over.
-        """
-        columns = self.points.T
-        if columns.dtype.kind == "i" and (highest := columns.max(initial=0)) < columns.size:
-            columns = np.arange(highest + 1).astype(object).take(columns)
-        pairs = np.fromiter(zip(*columns.tolist(), strict=True), object, len(self.points))
-        spans = itertools.pairwise(self.rings.tolist())
-        rings = [tuple(pairs.take(self.vertices[start:stop]).tolist()) for start, stop in spans]
+    def nested(self, rings: list[Item]) -> list[list[list[Item]]]:
+        """For each label its pieces, and their items of `rings`."""
         return _grouped(_grouped(rings, self.pieces), self.regions)
 
 

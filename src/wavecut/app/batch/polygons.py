@@ -143,8 +143,9 @@ def _stamp(path: Path) -> str:
 
 def _layer(folder: OutputFolder, entries: list[Entry], simplify: float) -> Layer:
     """The label files carry their photos' places, so the photos are not needed."""
+    from wavecut.io.rasters import is_same_crs
     from wavecut.vector.geometries import placed
-    from wavecut.vector.layer import Layer, as_layer, crs_of, is_same_crs
+    from wavecut.vector.layer import Layer, as_layer, crs_of
 
     names = table.header([entry["columns"] for entry in sorted(entries, key=lambda e: -e["bands"])])
     itemised = any(entry["items"] for entry in entries)
