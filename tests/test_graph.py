@@ -56,6 +56,25 @@ def test_pool_and_paint():
         found.pool(np.moveaxis(full, -1, 0))
 
 
+@pytest.mark.parametrize("kind", [bool, "i1", "f2", ">i4", "f8", "c16", "U2", object])
+@pytest.mark.parametrize("row", [(), (1,), (2,)])
+def test_any_values_are_painted(kind, row):
+    labels = patches((20, 50), 7)
+    values = np.random.default_rng(0).integers(3, size=(7, *row)).astype(kind)
+    painted = wavecut.region_graph(labels, labels).paint(values)
+    assert painted.dtype == values.dtype.newbyteorder("=")
+    assert np.array_equal(painted, values[labels - 1])
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.float64])
+def test_quantiles_of_many_bands_and_many_regions_of_one_size(kind):
+    rng = np.random.default_rng(0)
+    labels, image = rng.integers(150, size=(30, 40)), rng.uniform(0, 255, (30, 40, 9)).astype(kind)
+    table = wavecut.region_graph(image, labels, channel_axis=-1).table("quantiles")
+    expected = [np.percentile(image[labels == each], 25, axis=0) for each in table["label"]]
+    assert np.allclose(np.column_stack([table[f"p25_{n}"] for n in range(1, 10)]), expected)
+
+
 def test_scikit_image_takes_the_graph_and_the_labels(photo):
     labels = wavecut.superpixels(photo, 60)
     found = wavecut.region_graph(photo, labels)

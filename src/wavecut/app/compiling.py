@@ -122,6 +122,7 @@ def _measure(image: np.ndarray, labels: np.ndarray) -> None:
 def _score(image: np.ndarray, labels: np.ndarray) -> None:
     tree = wavecut.hierarchy(image, "ward", labels=labels)
     for truth in map(tree.cut(4).astype, _LABEL_TYPES):
+        wavecut.region_graph(image, truth).paint(np.ones(4, truth.dtype))
         metrics.superpixel_scores(labels, truth), metrics.compactness(truth)
         metrics.superpixel_scores(truth, np.ma.masked_equal(truth, 1))
         metrics.region_scores(labels, truth), metrics.sweep(tree, truth, [0.5])

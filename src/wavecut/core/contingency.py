@@ -20,10 +20,14 @@ class Tally(NamedTuple):
     totals: np.ndarray
 
 
-def tally(entries: np.ndarray) -> Tally:
-    """Sum int32 rows of (one, other, amount) by pair."""
+def tally(entries: np.ndarray, rows: int = 0, columns: int = 0) -> Tally:
+    """Sum int32 rows of (one, other, amount) by pair.
+
+    Bounds on `one` and `other` make it faster, if a table of `rows` by `columns` is small.
+    """
     pairs, totals = np.empty((len(entries), 2), np.int32), np.empty(len(entries), np.int32)
-    found = _tally(entries, np.zeros(2 << len(entries).bit_length(), np.uint32), pairs, totals)
+    slots = np.zeros(2 << len(entries).bit_length(), np.uint32)
+    found = _tally(entries, slots, columns if rows * columns <= len(slots) else 0, pairs, totals)
     return Tally(pairs[:found].copy(), totals[:found].copy())
 
 
@@ -33,12 +37,14 @@ def pair_hash(one: int, other: int) -> int:
 
 
 @kernel
-def _tally(entries: np.ndarray, slots: np.ndarray, pairs: np.ndarray, totals: np.ndarray) -> int:
-    """`slots` is a hash table of row numbers plus one, with linear probing."""
+def _tally(
+    entries: np.ndarray, slots: np.ndarray, columns: int, pairs: np.ndarray, totals: np.ndarray
+) -> int:
+    """`slots` is a hash table of row numbers plus one, with linear probing; or has `columns`."""
     found = 0
     for index in range(len(entries)):
         one, other, amount = entries[index, 0], entries[index, 1], entries[index, 2]
-        slot = pair_hash(one, other)
+        slot = one * columns + other if columns else pair_hash(one, other)
         while True:
             slot &= slots.size - 1
             row = slots[at(slot)] - 1

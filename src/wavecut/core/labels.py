@@ -111,9 +111,8 @@ def contingency_table(segments: Runs, ground_truth: ArrayLike) -> ContingencyTab
         pairs, counts = overlaps(segments, true)
     else:
         void = true.highest + 1
-        pairs, counts = overlaps(segments, runs_of(np.where(known, true.paint(), void), void))
-        kept = pairs[:, 1] != void
-        pairs, counts = pairs[kept], counts[kept]
+        voided = runs_of(np.where(known, true.paint(), void), void)
+        pairs, counts = overlaps(segments, voided, skipped=void)
     return ContingencyTable(pairs, counts, segments.highest + 1, true.highest + 1)
 
 

@@ -35,9 +35,10 @@ class Runs(NamedTuple):
         return self._replace(labels=numbers.take(self.labels), highest=int(numbers.max()))
 
     def paint(self, threads: int = 1) -> np.ndarray:
-        """The label array."""
-        painted = np.empty((len(self.rows) - 1, self.shape[-1]), np.int32)
-        share(lambda rows: self._paint(rows.start, painted[rows]), *painted.shape, threads)
+        """The label array, of the labels' type."""
+        painted = np.empty((len(self.rows) - 1, self.shape[-1]), self.labels.dtype)
+        count, width = painted.shape
+        share(lambda rows: self._paint(rows.start, painted[rows]), count, width, threads)
         return painted.reshape(self.shape)
 
     def paint_rows(self, start: int, stop: int) -> np.ndarray:
@@ -136,12 +137,15 @@ def split_into_runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     return bounds[: found + 1].copy(), firsts, rows.ravel().take(bounds[:found])
 
 
-def overlaps(one: Runs, other: Runs) -> Tally:
-    """The pairs of labels that share pixels in two arrays of one shape, and how many."""
+def overlaps(one: Runs, other: Runs, skipped: int = -1) -> Tally:
+    """The pairs of labels that share pixels in two arrays of one shape, and how many.
+
+    Where `other` has the label `skipped`, pixels do not count, and take no time.
+    """
     entries = np.empty((len(one.labels) + len(other.labels), 3), np.int32)
     latest = np.full(one.highest + 1, -1)
-    found = _overlay(one.bounds, one.labels, other.bounds, other.labels, latest, entries)
-    return tally(entries[:found])
+    found = _overlay(one.bounds, one.labels, other.bounds, other.labels, skipped, latest, entries)
+    return tally(entries[:found], one.highest + 1, other.highest + 1)
 
 
 @kernel
@@ -298,21 +302,25 @@ def _overlay(
     labels: np.ndarray,
     other_bounds: np.ndarray,
     other_labels: np.ndarray,
+    skipped: int,
     latest: np.ndarray,
     out: np.ndarray,
 ) -> int:
     """List the overlaps of runs. Most repeat their label's `latest` entry, and only add to it."""
-    found = other = 0
-    for run in range(len(labels)):
-        label, start, end = labels[run], bounds[run], bounds[run + 1]
+    found = run = 0
+    for other in range(len(other_labels)):
+        partner, start, end = other_labels[other], other_bounds[other], other_bounds[other + 1]
+        if partner == skipped:
+            continue
+        while bounds[at(run + 1)] <= start:
+            run += 1
         while start < end:
-            stop, entry = min(end, other_bounds[at(other + 1)]), latest[at(label)]
-            if entry < 0 or out[at(entry), 1] != other_labels[at(other)]:
+            label, stop = labels[at(run)], min(end, bounds[at(run + 1)])
+            entry = latest[at(label)]
+            if entry < 0 or out[at(entry), 1] != partner:
                 entry = latest[at(label)] = found
-                out[found, 0], out[found, 1], out[found, 2] = label, other_labels[at(other)], 0
+                out[found, 0], out[found, 1], out[found, 2] = label, partner, 0
                 found += 1
             out[at(entry), 2] += stop - start
-            start = stop
-            if other_bounds[at(other + 1)] == stop:
-                other += 1
+            start, run = stop, run + (bounds[at(run + 1)] == stop)
     return found

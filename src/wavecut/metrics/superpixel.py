@@ -9,10 +9,12 @@ from wavecut.core.arrays import ImageLike
 from wavecut.core.axes import ChannelAxis
 from wavecut.core.borders import contours, near
 from wavecut.core.contingency import f_measure
+from wavecut.core.description import Description
 from wavecut.core.image import as_values
-from wavecut.core.jit import at, kernel, read_only
-from wavecut.core.labels import aligned, as_labels, contingency_table, known_pixels
+from wavecut.core.jit import at, kernel
+from wavecut.core.labels import Labels, aligned, as_labels, contingency_table, known_pixels
 from wavecut.core.runs import Runs
+from wavecut.measure.totals import measure
 
 #: A contour pixel is found if another lies within this many pixels.
 TOLERANCE = 2
@@ -20,8 +22,6 @@ TOLERANCE = 2
 SPECK_RATIO = 10
 #: Counts of up to 255 fit in bytes, of which a vector holds the most.
 _BLOCK = 128
-#: Values are squared this many at a time, to bound the memory.
-_CHUNK = 100_000
 
 
 def superpixel_scores(labels: ArrayLike, truths: ArrayLike) -> dict[str, float]:
@@ -160,30 +160,14 @@ def explained_variation(
     >>> metrics.explained_variation([[1, 1, 2, 2]], [[0, 2, 4, 6]])
     0.8
     """
-    values, valid, missing, *_ = checked = as_values(image, channel_axis)
-    segments = as_labels(labels, checked.shape).runs
-    parts = [(values, valid)]
-    if missing is not None:  # Then each band has its own pixels.
-        present = np.moveaxis(~missing, -1, 0) & (True if valid is None else valid)
-        parts = [(values[..., [band]], each) for band, each in enumerate(present) if each.any()]
-    kept, total = np.sum([_variation(segments, *part) for part in parts], axis=0)
+    checked = as_values(image, channel_axis)
+    runs, ids = as_labels(labels, checked.shape)
+    with_zero = Labels(runs._replace(labels=runs.labels + 1, highest=runs.highest + 1), ids)
+    moments = measure(checked, with_zero, ["values"], Description())["values"]
+    sizes, first = moments.number, moments.first[..., 0]
+    offsets = first / np.maximum(sizes, 1)
+    means = np.where(sizes, moments.least[..., 0] + offsets, 0)
+    mean = (sizes * means).sum(axis=0) / np.maximum(sizes.sum(axis=0), 1)
+    kept = (sizes * (means - mean) ** 2).sum()
+    total = kept + (moments.second[..., 0, 0] - first * offsets).sum()
     return float(kept / total) if total else 1.0
-
-
-def _variation(segments: Runs, values: np.ndarray, valid: np.ndarray | None) -> tuple[float, float]:
-    """The sum of squared deviations of the segments' means, and that of the pixels."""
-    if valid is not None:
-        values, segments = values[valid][None], as_labels(segments.paint()[valid][None]).runs
-    sizes, means = segments.sizes(), segments.means(values)
-    mean = sizes @ means / sizes.sum()
-    kept = sizes @ ((means - mean) ** 2).sum(axis=1)
-    return kept, _scatter(read_only(values).reshape(-1, len(mean)), mean)
-
-
-def _scatter(values: np.ndarray, mean: np.ndarray) -> float:
-    """The sum of squared deviations; bytes have an exact shortcut through their squares."""
-    if values.dtype == np.uint8:
-        squares = np.square(values, dtype=np.uint16).sum(dtype=np.uint64)
-        return float(squares - len(values) * mean @ mean)
-    parts = np.array_split(values, 1 + values.size // _CHUNK)
-    return float(sum(np.square(part - mean).sum() for part in parts))

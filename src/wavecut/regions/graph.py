@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -27,6 +27,14 @@ if TYPE_CHECKING:
     import scipy.sparse
 
     from wavecut.core.windows import LargeImage
+
+
+class Marked(NamedTuple):
+    """Each pair of a region and a mark that share pixels, once."""
+
+    nodes: np.ndarray
+    marks: np.ndarray  #: uint64
+    pixels: np.ndarray
 
 
 class RegionGraph:
@@ -171,15 +179,13 @@ class RegionGraph:
         marks = _zeros_and_ones(marks if hasattr(marks, "shape") else as_array("marks", marks))
         if (shape := tuple(np.shape(marks))) not in ((1, *self._shape), (*self._shape, 1)):
             check_covers("marks", shape, self._shape)
-        labels, classes, pixels = self._marked(marks).T
-        pairs, which = np.unique(np.c_[labels, classes], axis=0, return_inverse=True)
-        order = np.lexsort((-np.bincount(which.ravel(), pixels), pairs[:, 0]))
-        marked, firsts = np.unique(pairs[order, 0], return_index=True)
-        winners = np.zeros(len(self.ids), np.int64)
-        winners[self.ids.astype(np.uint64).searchsorted(marked)] = pairs[order[firsts], 1]
-        return winners
+        (nodes, classes, pixels), unmarked = self._marked(marks), np.iinfo(np.uint64).max
+        most, winners = np.zeros(len(self.ids), pixels.dtype), np.full(len(self.ids), unmarked)
+        np.maximum.at(most, nodes, pixels)
+        np.minimum.at(winners, nodes, np.where(pixels == most[nodes], classes, unmarked))
+        return np.where(most, winners, 0).astype(np.int64)
 
-    def _marked(self, marks: ArrayLike) -> np.ndarray:
+    def _marked(self, marks: ArrayLike) -> Marked:
         array = as_array("marks", marks).reshape(*self._shape, 1)
         return count_marks(self._labels, with_masks(array, None, declared_nodata(marks)))
 
@@ -224,7 +230,11 @@ class RegionGraph:
         dtype = np.result_type(rows, fill) if fill else rows.dtype
         background = np.full((1, *rows.shape[1:]), fill, dtype)
         by_run = np.concatenate([background, rows]).take(self._runs.labels, axis=0)
-        painted = by_run.repeat(np.diff(self._runs.bounds), axis=0)
+        if by_run.size == len(by_run) and dtype.kind in "biuf" and dtype.itemsize <= 8:
+            bits = by_run.ravel().view(f"u{dtype.itemsize}")
+            painted = self._runs._replace(labels=bits).paint().view(by_run.dtype)
+        else:
+            painted = by_run.repeat(np.diff(self._runs.bounds), axis=0)
         return painted.reshape(self._runs.shape + rows.shape[1:])
 
 
@@ -235,17 +245,16 @@ def _zeros_and_ones(array: Any) -> Any:
     return array.astype(np.uint8) if is_boolean else array
 
 
-def count_marks(labels: Labels, marks: Values) -> np.ndarray:
-    """Rows of a label, a mark, and the number of pixels that have both."""
+def count_marks(labels: Labels, marks: Values) -> Marked:
     values = marks.values[..., 0]
     values = values if marks.valid is None else np.where(marks.valid, values, 0)
     if (lowest := values.min()) < 0:
         raise ValueError(f"marks must not be negative, as {lowest} is: number the classes from 1")
     marked = as_labels(values, name="marks")
-    pairs, pixels = overlaps(labels.runs, marked.runs)
-    kept = pairs.all(axis=1)
-    columns = labels.ids[pairs[kept, 0] - 1], marked.ids[pairs[kept, 1] - 1], pixels[kept]
-    return np.array(columns, np.uint64).T
+    pairs, pixels = overlaps(labels.runs, marked.runs, skipped=0)
+    kept = pairs[:, 0].nonzero()[0]
+    nodes, classes = pairs.T.take(kept, axis=1) - np.intp(1)
+    return Marked(nodes, marked.ids.astype(np.uint64)[classes], pixels[kept])
 
 
 def region_graph(

@@ -15,7 +15,7 @@ from wavecut.core.windows import LargeImage
 from wavecut.measure.groups import check_adds_up
 from wavecut.measure.tiles import Gatherer, MeasuredTile, measure_tile
 from wavecut.measure.totals import Totals
-from wavecut.regions.graph import RegionGraph, count_marks, scale_of
+from wavecut.regions.graph import Marked, RegionGraph, count_marks, scale_of
 from wavecut.superpixel.tiled.visiting import LabelledTiles, Tile, is_lazy
 
 
@@ -47,13 +47,16 @@ class TiledGraph(RegionGraph):
         self._tiles.visit(partial(_measure_tile, keys, self._description), gatherer.add)
         return gatherer.totals()
 
-    def _marked(self, marks: ArrayLike) -> np.ndarray:
+    def _marked(self, marks: ArrayLike) -> Marked:
         found: list[np.ndarray] = []
         band_axis = 0 if np.shape(marks)[1:] == self._shape else -1
         LabelledTiles(marks, self._given_labels, band_axis).visit(
             _count_marks_in_tile, found.append
         )
-        return np.concatenate(found)
+        rows = np.concatenate(found)
+        pairs, which = np.unique(rows[:, :2], axis=0, return_inverse=True)
+        nodes = self.ids.astype(np.uint64).searchsorted(pairs[:, 0])
+        return Marked(nodes, pairs[:, 1], np.bincount(which.ravel(), rows[:, 2]))
 
     @cached_property
     def _runs(self) -> Runs:
@@ -74,4 +77,7 @@ def _labels_of(tile: Tile) -> tuple[tuple[slice, slice], np.ndarray]:
 
 
 def _count_marks_in_tile(tile: Tile) -> np.ndarray:
-    return count_marks(as_labels(tile.labels), tile.image)
+    """Rows of a label, a mark, and the number of pixels that have both."""
+    labels = as_labels(tile.labels)
+    nodes, marks, pixels = count_marks(labels, tile.image)
+    return np.array([labels.ids[nodes], marks, pixels], np.uint64).T
