@@ -1,10 +1,13 @@
 """Other tools, each from an array as wavecut would take it."""
 
+import json
 import math
+from pathlib import Path
 
 import cv2
 import higra
 import numpy as np
+import rasterio.features
 from fast_slic.avx2 import SlicAvx2
 from scipy import ndimage
 from skimage import graph, measure, metrics, segmentation
@@ -137,3 +140,138 @@ def skimage_compactness(labels):
 
 def opencv_write(path, labels):
     cv2.imwrite(path, labels.astype(np.uint16))
+
+
+def _columns(image, labels):
+    return labels.ravel().astype(np.intp), image.reshape(labels.size, -1).T
+
+
+def _sides(array, ndim):
+    """For each axis, the pixels before and after each side."""
+    return [
+        (array[(*[np.s_[:]] * n, np.s_[:-1])], array[(*[np.s_[:]] * n, np.s_[1:])])
+        for n in range(ndim)
+    ]
+
+
+def numpy_graph(image, labels):
+    keys = [
+        np.minimum(one, other)[apart].astype(np.int64) << 32 | np.maximum(one, other)[apart]
+        for one, other in _sides(labels, labels.ndim)
+        for apart in [one != other]
+    ]
+    return np.unique(np.concatenate(keys), return_counts=True), numpy_pool(image, labels)
+
+
+def numpy_intensity(image, labels):
+    (flat, bands), found = _columns(image, labels), []
+    for band in bands.astype(float, order="C"):
+        least, most = (np.full(labels.max() + 1, each) for each in (band.max(), band.min()))
+        np.minimum.at(least, flat, band)
+        np.maximum.at(most, flat, band)
+        found.append((least, most, np.bincount(flat, band**2)))
+    return found
+
+
+def skimage_shape(_, labels):
+    names = "area", "bbox", "centroid", "axis_major_length", "axis_minor_length"
+    return measure.regionprops_table(labels, properties=names + ("perimeter",) * (labels.ndim == 2))
+
+
+def numpy_quantiles(image, labels):
+    """Of whole numbers below 65,536, without interpolating."""
+    flat, bands = _columns(image, labels)
+    sizes = np.bincount(flat)[1:, None]
+    ranks = np.intp(sizes.cumsum(0) - sizes * [0.9, 0.75, 0.5, 0.25, 0.1])
+    return [np.sort(flat << 16 | band)[ranks] & 65535 for band in bands]
+
+
+def numpy_texture(image, labels):
+    sides = zip(_sides(labels, labels.ndim), _sides(image.astype("f4"), labels.ndim), strict=True)
+    return [
+        numpy_sums(abs(one - other), own * (own == beside)) for (own, beside), (one, other) in sides
+    ]
+
+
+def numpy_sums(image, labels):
+    flat, bands = _columns(image, labels)
+    return np.bincount(flat), [np.bincount(flat, band) for band in bands]
+
+
+def numpy_vote(marks, labels):
+    marked, kinds = marks > 0, int(marks.max()) + 1
+    counts = np.bincount(labels[marked] * kinds + marks[marked], None, (labels.max() + 1) * kinds)
+    return counts.reshape(-1, kinds).argmax(axis=1)[1:]
+
+
+def numpy_paint(values, labels):
+    return np.concatenate([values[:1], values]).take(labels, axis=0)
+
+
+def numpy_variation(image, labels):
+    known = ~np.isnan(image[..., 0])
+    values = image[known]
+    sizes, sums = numpy_sums(values, labels[known])
+    between = (np.square(sums) / sizes.clip(1)).sum() - np.square(np.sum(sums, 1)).sum() / len(
+        values
+    )
+    return between / values.var(axis=0).sum() / len(values)
+
+
+def higra_cut(tree, altitudes, count, least):
+    tree, altitudes = higra.filter_small_nodes_from_tree(tree, altitudes, least)
+    return higra.labelisation_horizontal_cut_from_num_regions(tree, altitudes, count, "at_most")
+
+
+def rasterio_polygons(labels):
+    return [geometry for geometry, _ in rasterio.features.shapes(labels)]
+
+
+def json_polygons(path, labels):
+    features = [
+        {"type": "Feature", "properties": {"label": label}, "geometry": geometry}
+        for geometry, label in rasterio.features.shapes(labels)
+    ]
+    Path(path).write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+
+
+def pyogrio_polygons(path, labels):
+    import pyogrio.raw
+    import shapely
+
+    geometries, ids = zip(*rasterio.features.shapes(labels), strict=True)
+    wkb = shapely.to_wkb(list(map(shapely.geometry.shape, geometries)))
+    Path(path).unlink(missing_ok=True)
+    pyogrio.raw.write(
+        path, wkb, [np.array(ids)], ["label"], geometry_type="Polygon", crs="EPSG:3857"
+    )
+
+
+def skimage_known_voi(labels, ground_truth):
+    return metrics.variation_of_information(ground_truth.compressed(), labels[~ground_truth.mask])
+
+
+def skimage_known_overlaps(labels, ground_truth):
+    return metrics.contingency_table(ground_truth.compressed(), labels[~ground_truth.mask])
+
+
+def _torch_rows(labels):
+    import torch
+
+    count = int(labels.max())
+    return (labels - 1 + count * torch.arange(len(labels))[:, None, None]).flatten(), count
+
+
+def torch_pool(features, labels):
+    import torch
+
+    if features.shape[2:] != labels.shape[1:]:
+        features = torch.nn.functional.interpolate(features, labels.shape[1:])
+    (rows, count), pixels = _torch_rows(labels), features.movedim(1, -1).flatten(0, -2)
+    sums = pixels.new_zeros(len(labels) * count, pixels.shape[1]).index_add(0, rows, pixels)
+    return sums / rows.bincount()[:, None]
+
+
+def torch_unpool(values, labels):
+    rows = values.flatten(0, 1).index_select(0, _torch_rows(labels)[0])
+    return rows.unflatten(0, labels.shape).movedim(-1, 1)

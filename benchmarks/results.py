@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
-import rasterio.features
+import peers
 import shapely
 from inputs import resized
 from scipy.optimize import linear_sum_assignment
@@ -18,7 +18,7 @@ def polygons(data):
     """Both sides build their Python geometries."""
     image = resized(wavecut.read_image(data / "large/meal_12mp.jpg"), 2000, 2000)
     methods = {
-        "rasterio.features.shapes": lambda labels: [g for g, _ in rasterio.features.shapes(labels)],
+        "rasterio.features.shapes": peers.rasterio_polygons,
         "polygons": wavecut.polygons,
         "polygons, simplify=1": lambda labels: wavecut.polygons(labels, simplify=1),
     }

@@ -20,6 +20,7 @@ def race(methods, inputs, rounds=1):
                 times[name].append(1000 * (time.perf_counter() - start))
                 if round_ == 0:
                     results[name].append(result)
+                del result  # Or freeing it would count against the next method.
     return {name: statistics.median(each) for name, each in times.items()}, results
 
 
