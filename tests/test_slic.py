@@ -9,6 +9,7 @@ from wavecut.core.runs import runs_of
 from wavecut.features.color import LAB_STEPS, fill_lab_planes, lab_of
 from wavecut.superpixel import kmeans
 from wavecut.superpixel.connectivity import absorb_strays
+from wavecut.superpixel.seeds import lowest_gradient
 
 
 def plain_kmeans(features, valid, centres, window, rounds):
@@ -67,6 +68,16 @@ def test_planes_hold_lab(color, bands):
     planes = np.zeros((9, bands, 150), np.int16)
     fill_lab_planes(pixels, color, planes)
     assert np.abs(planes.transpose(0, 2, 1) - lab_of(pixels, color) * LAB_STEPS).max() < 0.51
+
+
+@pytest.mark.parametrize("shape", [(40, 45), (20, 25, 20)])
+def test_seeds_move_to_the_lowest_gradient(shape):
+    features = np.random.default_rng(0).random((*shape, 6), np.float32)
+    squares = np.square(np.gradient(features, axis=range(len(shape)))).sum(axis=(0, -1))
+    seeds = np.argwhere(np.ones(np.array(shape) // 5)) * 5 + 2
+    around = seeds[:, None] + np.argwhere(np.ones([3] * len(shape))) - 1
+    expected = around[range(len(seeds)), squares[tuple(around.T)].argmin(axis=0)]
+    assert np.array_equal(lowest_gradient(seeds, features, None), expected)
 
 
 def test_a_stray_joins_the_neighbour_of_its_colour():

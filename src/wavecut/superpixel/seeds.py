@@ -167,7 +167,7 @@ def cover_islands(seeds: np.ndarray, valid: np.ndarray) -> np.ndarray:
 def lowest_gradient(
     seeds: np.ndarray, features: np.ndarray, valid: np.ndarray | None
 ) -> np.ndarray:
-    """Move each seed to the lowest gradient in its 3x3, unless that is off its island or taken."""
+    """Move each seed to the lowest gradient in its 3x3, unless a mask or another seed is there."""
     flat, moved = seeds.shape[1] == 2, np.zeros((len(seeds), 3), np.int64)
     moved[:, flat:] = seeds
     taken = np.zeros(features.shape[:-1], bool) if valid is None else ~valid
@@ -176,12 +176,12 @@ def lowest_gradient(
 
 
 @formula
-def _squares(before: np.ndarray, after: np.ndarray, x: int, step: int) -> Triple:
-    """The squared differences between two rows of a band around `x`, each a `step` to its side."""
+def _add_squares(sums: Triple, before: np.ndarray, after: np.ndarray, x: int, step: int) -> Triple:
+    """Add the squared differences of two rows at the three pixels around `x`, `step` to each side."""
     return (
-        np.float32(after[at(x - 1 + step)] - before[at(x - 1 - step)]) ** 2,
-        np.float32(after[at(x + step)] - before[at(x - step)]) ** 2,
-        np.float32(after[at(x + 1 + step)] - before[at(x + 1 - step)]) ** 2,
+        sums[0] + np.float32(after[at(x - 1 + step)] - before[at(x - 1 - step)]) ** 2,
+        sums[1] + np.float32(after[at(x + step)] - before[at(x - step)]) ** 2,
+        sums[2] + np.float32(after[at(x + 1 + step)] - before[at(x + 1 - step)]) ** 2,
     )
 
 
@@ -199,22 +199,14 @@ def _descend(features: np.ndarray, taken: np.ndarray, seeds: np.ndarray) -> None
         least, fewest, crowd = np.float32(np.inf), 0, 0
         for z in range(own[0] - dz, own[0] + dz + 1):
             for y in range(own[1] - dy, own[1] + dy + 1):
-                left = middle = right = np.float32(0)
+                sums = np.float32(0), np.float32(0), np.float32(0)
                 for band in range(bands):
-                    plane = features[at(z), :, :, band]
-                    one = _squares(plane[at(y)], plane[at(y)], x, 1)
-                    two = _squares(plane[at(y - dy)], plane[at(y + dy)], x, 0)
-                    left, middle, right = (
-                        left + one[0] + two[0],
-                        middle + one[1] + two[1],
-                        right + one[2] + two[2],
-                    )
+                    plane, layers = features[at(z), :, :, band], features[:, at(y), :, band]
+                    sums = _add_squares(sums, plane[at(y)], plane[at(y)], x, 1)
+                    sums = _add_squares(sums, plane[at(y - dy)], plane[at(y + dy)], x, 0)
                     if dz:
-                        one = _squares(
-                            features[z - 1, y, :, band], features[z + 1, y, :, band], x, 0
-                        )
-                        left, middle, right = left + one[0], middle + one[1], right + one[2]
-                for dx, gradient in ((-1, left), (0, middle), (1, right)):
+                        sums = _add_squares(sums, layers[at(z - 1)], layers[at(z + 1)], x, 0)
+                for dx, gradient in enumerate(sums, -1):
                     crowd += taken[at(z), at(y), at(x + dx)]
                     steps = (z != own[0]) + (y != own[1]) + (dx != 0)
                     if (gradient < least) | (gradient == least) & (steps < fewest):
