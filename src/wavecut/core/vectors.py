@@ -136,6 +136,13 @@ def where(_: object, flags: _Vector, yes: _Vector, no: _Vector) -> Intrinsic:
 
 
 @intrinsic
+def bits(_: object, flags: _Vector) -> Intrinsic:
+    """The first lane's is the lowest."""
+    kind = ir.IntType(LANES)
+    return _on_values(numba.uint16(_FLAGS), lambda builder, values: builder.bitcast(values, kind))
+
+
+@intrinsic
 def minimum(_: object, one: _Vector, other: _Vector) -> Intrinsic:
     """Of int32 lanes."""
     name = f"llvm.smin.v{LANES}i32"

@@ -9,13 +9,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from wavecut.core.formulas import list_flagged, new_flags
 from wavecut.core.jit import at, formula, kernel
 from wavecut.core.threads import share
 from wavecut.core.vectors import (
     LANES,
     aligned,
+    bits,
     floats,
     load,
     minimum,
@@ -36,6 +37,7 @@ _BLOCK = _ROWS * LANES
 #: With fewer pixels than this, a thread costs more than it saves in a round.
 _LEAST_SHARE = 100_000
 _FAR, _ZERO, _ONE = np.float32(np.inf), np.float32(0), np.float32(1)
+_ALL_LANES = (1 << LANES) - 1
 _OFFSETS = np.arange(LANES, dtype=np.float32)
 
 Point = tuple[int, int, int]
@@ -49,8 +51,7 @@ class _Share(NamedTuple):
     links: np.ndarray  #: a label, the next link, and the window's first and stop row in the block
     block: np.ndarray  #: the squared distance to the best centre so far, then each band
     claims: np.ndarray  #: the block's new labels, then its old ones
-    flags: np.ndarray
-    changed: np.ndarray
+    changed: np.ndarray  #: the block's rows that have new labels, above a bit for each such lane
     sums: np.ndarray  #: of its own pixels, for each label
 
 
@@ -90,8 +91,7 @@ def cluster(
             np.empty((links, 4), np.int32),
             aligned((1 + planes.shape[1]) * _BLOCK, np.float32),
             aligned(2 * _BLOCK, np.int32),
-            new_flags(_BLOCK),
-            np.empty(_BLOCK, np.int64),
+            np.empty(_ROWS, np.int64),
             sums[n],
         )
         for n in range(count)
@@ -124,7 +124,6 @@ def _assign(
     for strip in range(len(own.heads)):
         z, top = divmod(own.first + strip, -(-height // _ROWS))
         row, rows = z * height + top * _ROWS, min(_ROWS, height - top * _ROWS)
-        own.claims[:] = 0
         for column in range(own.heads.shape[1]):
             corner = z, top * _ROWS, column * LANES
             out = labels[row * width + corner[2] :]
@@ -134,7 +133,7 @@ def _assign(
                 _compete(centres, own.links[at(link)], corner, window, own)
                 link = own.links[at(link), 1]
             if not is_first:
-                _add_changes(corner, planes.shape[1], out, width, own)
+                _add_changes(corner, rows, planes.shape[1], out, width, own)
                 continue
             link = own.heads[strip, column]
             while link:
@@ -248,14 +247,23 @@ def _add_claimed(link: np.ndarray, corner: Point, bands: int, own: _Share) -> No
 
 
 @formula
-def _add_changes(corner: Point, bands: int, labels: np.ndarray, width: int, own: _Share) -> None:
+def _add_changes(
+    corner: Point, rows: int, bands: int, labels: np.ndarray, width: int, own: _Share
+) -> None:
     """Move each pixel of a block that has a new label from one row of sums to the other."""
-    for place in range(_BLOCK):
-        own.flags[place] = own.claims[place] != own.claims[place + _BLOCK]
-    for index in range(list_flagged(own.flags, 0, own.changed, 0)):
-        place = own.changed[index]
-        new, y, x = own.claims[place], place // LANES, place % LANES
-        winner, loser = own.sums[at(new)], own.sums[at(own.claims[place + _BLOCK])]
+    found = index = 0
+    for y in range(rows):
+        same = load(own.claims, (y * LANES,)) == load(own.claims, (y * LANES + _BLOCK,))
+        own.changed[at(found)] = y << LANES | bits(same) ^ _ALL_LANES
+        found += bits(same) != _ALL_LANES
+    while index < found:  # One loop for all the rows has only one end to mispredict.
+        lanes = own.changed[at(index)]
+        y, x, rest = lanes >> LANES, trailing_zeros(lanes), lanes & (lanes - 1)
+        own.changed[at(index)] = rest
+        index += rest & _ALL_LANES == 0
+        place = y * LANES + x
+        new = own.claims[at(place)]
+        winner, loser = own.sums[at(new)], own.sums[at(own.claims[at(place + _BLOCK)])]
         labels[at(y * width + x)] = new
         for column, value in enumerate((1, corner[0], corner[1] + y, corner[2] + x)):
             winner[column] += value

@@ -43,7 +43,9 @@ def slic_superpixels(raster: Raster, count: int, compactness: float, threads: in
     steps, weight = (1.0, *raster.spacing)[-3:], LAB_STEPS * compactness / interval
     window = [max(interval / step, 1) for step in steps], [step * weight for step in steps]
     labels = cluster(planes, shape, centres, np.array(window, np.float32), ITERATIONS, threads)
-    return absorb_strays(runs_of(labels, count + 1), lab, centres[:, COLOUR:])
+    runs = runs_of(labels, count + 1)
+    del labels  # The next step reuses its memory.
+    return absorb_strays(runs, lab, centres[:, COLOUR:])
 
 
 def slic(
