@@ -1,5 +1,7 @@
 """The columns of a region's place, size and shape, with scikit-image's names and definitions."""
 
+import math
+
 import numpy as np
 
 from wavecut.core.description import Description
@@ -19,7 +21,7 @@ def position_columns(
             {"area": pixels * spacing.prod(), "num_pixels": pixels},
             centroids * spacing,
         )
-    table["share"] = pixels / np.prod(shape)
+    table["share"] = pixels / math.prod(shape)
     places = {"min": position.least, "max": position.greatest, "centroid": centroids}
     for name, place in places.items():
         table[f"{name}_y"], table[f"{name}_x"] = place[:, -2], place[:, -1]

@@ -156,7 +156,7 @@ def _named(titles: dict[Path, str]) -> list[Photo]:
     if len(set(map(folded, titles.values()))) < len(titles):
         root = os.path.commonpath(list(titles))
         titles = {path: path.relative_to(root).as_posix() for path in titles}
-    names = {path: without_suffix(title) for path, title in titles.items()}
+    names = {path: title.removesuffix(path.name) + stem_of(path) for path, title in titles.items()}
     while True:
         uses = Counter(map(folded, names.values()))
         clashing = {path: title for path, title in titles.items() if uses[folded(names[path])] > 1}

@@ -73,7 +73,7 @@ def _format_of(name: str, kind: str) -> str:
 def header(tables: Sequence[Sequence[str]]) -> list[str]:
     """The columns of any of these tables, each before the one that follows it in its own."""
     names = list(PLANE)
-    for columns in tables:
+    for columns in dict.fromkeys(map(tuple, tables)):
         place = len(names)
         for name in reversed(columns):
             if name not in names:
