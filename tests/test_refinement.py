@@ -8,20 +8,21 @@ from skimage import measure
 
 from wavecut.core.image import Raster
 from wavecut.core.pyramid import full_size
-from wavecut.superpixel.refinement import Energy, packed_means, refine_boundaries
+from wavecut.superpixel.refinement import Energy, colors_alone, packed_means, refine_boundaries
 
 
 def refined(image, labels, metric, smoothness, seeds=(), edge_weights=None, passes=1):
     level = full_size(Raster(image, labels > 0, False, (1.0,) * labels.ndim))
-    grid, framed = level.grid, level.grid.frame(labels, np.int32)
-    pinned = np.zeros(labels.max() + 1, np.int64)
+    grid, labels = level.grid, labels.astype(np.int32)
+    pinned = np.full(labels.max() + 1, -1)
     for seed in seeds:
-        pinned[labels[seed]] = grid.locate(np.array(seed))
+        pinned[labels[seed]] = np.ravel_multi_index(seed, labels.shape)
     weights = np.empty(0, np.uint8) if edge_weights is None else grid.frame(edge_weights, np.uint8)
-    energy = Energy(metric, packed_means(level, framed, labels.max()), smoothness, pinned, weights)
+    colors = packed_means(level, grid.frame(labels, np.int32), labels.max())
+    energy = Energy(metric, colors_alone(colors), smoothness, 1.0, pinned, weights)
     for _ in range(passes):
-        refine_boundaries(level, framed, energy, 1)
-    return grid.inside(framed)
+        labels = refine_boundaries(level, labels, energy, 1)
+    return labels
 
 
 def is_simple_point(window):

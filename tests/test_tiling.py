@@ -56,9 +56,15 @@ def test_the_count_is_exact_and_connected(data):
 def test_tiles_are_as_accurate_and_leave_no_seams(mosaic, size, monkeypatch):
     monkeypatch.setattr(plan, "SIDE", 512)
     image, ground_truth = mosaic
-    labels, whole = tiled(image, size=size), wavecut.superpixels(image, size=size)
-    assert_partition(labels, whole.max())
-    assert asa(labels, ground_truth) > asa(whole, ground_truth) - (0.001 if size < 5000 else 0.004)
+    gaps = []
+    for shift in range(
+        0, 1 if size < 5000 else 40, 7
+    ):  # Chance moves large superpixels' ASA by 0.01.
+        part, known = image[shift:, shift:], ground_truth[shift:, shift:]
+        labels, whole = tiled(part, size=size), wavecut.superpixels(part, size=size)
+        assert_partition(labels, whole.max())
+        gaps.append(asa(whole, known) - asa(labels, known))
+    assert np.mean(gaps) < (0.001 if size < 5000 else 0.004)
     for lines in (labels, labels.T):
         borders = (lines[1:] != lines[:-1]).mean(axis=1)
         assert borders[511::512].mean() < 1.2 * borders.mean()

@@ -59,7 +59,8 @@ def test_the_fields_are_those_of_to_slic_for_the_same_labels(thumbnail, kind, mo
 @pytest.mark.parametrize("options", [{}, {"compactness": 40}])
 @pytest.mark.parametrize("bands", [slice(None), 0])
 def test_a_tensor_gets_the_labels_of_its_bytes(thumbnail, bands, options):
-    image = thumbnail[..., bands]
+    image = thumbnail[..., bands].copy()
+    image[0, 0], image[0, 1] = 0, 255  # Floats are stretched over their own range.
     data = ToSuperpixels(add_seg=True, **options)(tensor_of(image))
     assert np.array_equal(data.seg[0] + 1, wavecut.superpixels(image, 100, **options))
 

@@ -22,7 +22,7 @@ from wavecut.regions.graph_features import deep_means, describe
 from wavecut.regions.learned import MIN_AREA, superpixel_count
 from wavecut.regions.leaves import Request
 from wavecut.regions.model import Model
-from wavecut.superpixel.multiscale import FOR_REGIONS
+from wavecut.superpixel.guided import FOR_REGIONS
 
 MODELS = Path(__file__).parents[1] / "src/wavecut/models"
 #: The logit that becomes level 0.5: the best over all fields on held-out train images.

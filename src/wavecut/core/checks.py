@@ -9,6 +9,8 @@ from typing import TypeVar
 
 Choice = TypeVar("Choice", bound=str)
 
+#: The plain types come first, since the abstract one takes ten times as long to check.
+_REAL = int, float, numbers.Real
 #: Above a 200-megapixel phone photo.
 MOST_PIXELS = 2**28
 MOST_VALUES = 2**32
@@ -56,7 +58,7 @@ def whole_number(
     name: str, value: object, least: int, most: float = math.inf, why: str = ""
 ) -> int:
     """`value` as an int in `least..most`; `why` says what sets that range."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 != 0:
+    if isinstance(value, bool) or not isinstance(value, _REAL) or value % 1 != 0:
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     number = int(float(value))
     if not least <= number <= most:
@@ -67,7 +69,7 @@ def whole_number(
 
 def real_number(name: str, value: object, least: float, most: float) -> float:
     """`value` as a float in `least..most`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, _REAL):
         raise TypeError(f"{name} must be a number, not {value!r}")
     if not least <= float(value) <= most:
         raise ValueError(f"{name} must be from {least:g} to {most:g}, not {value}")

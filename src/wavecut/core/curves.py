@@ -5,9 +5,12 @@ Then empty stretches of the histogram are shortened, and a logarithm may open up
 Nothing is clipped. The constants were set on BSDS500 train, the train nuclei and generated scenes.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
+
+from wavecut.core.jit import kernel
 
 #: An empty stretch keeps this share of the range, or that one if only rare values lie beyond it.
 _GAP, _RARE_GAP = 0.15, 0.04
@@ -32,6 +35,9 @@ _BINS = 32
 _PIECES = 96
 #: Shorter empty stretches are never worth a knot, and longer ones are this few.
 _MOST_GAPS = 64
+#: A small image keeps its line unless that erases this share of the steps between neighbours, or that
+#: share at one grey level. A sky loses steps at many levels, and a dim part all of its own at one.
+_MOST_ERASED, _MOST_ERASED_AT_ONE = 1 / 3, 1 / 20
 
 
 class Curve(NamedTuple):
@@ -43,6 +49,37 @@ class Curve(NamedTuple):
     @classmethod
     def line(cls, low: float, high: float) -> "Curve":
         return cls(np.array([low, high], float), np.array([0.0, 255.0]))
+
+
+@functools.partial(kernel, _nrt=True, fastmath={"nnan", "nsz"})  # Or the range is not vectorised.
+def stretch_each(images: np.ndarray, step: int, out: np.ndarray, is_done: np.ndarray) -> None:
+    """Take each row of finite values along its line, and say where that needs no `fit_curve`.
+
+    Values that are `step` apart are neighbours.
+    """
+    for image in range(len(images)):
+        values, levels = images[image], out[image]
+        low = high = values[0]
+        for value in values:
+            low, high = min(low, value), max(high, value)
+        if not (high == low or 1e-30 < high - low < 1e30):
+            continue
+        gain = images.dtype.type(255 / (high - low) if high > low else 0)
+        for index in range(values.size):
+            levels[index] = np.int32((values[index] - low) * gain + np.float32(0.5))
+        steps = erased = np.int32(0)
+        next_values, next_levels = values[step:], levels[step:]
+        for index in range(next_values.size):
+            differ = values[index] != next_values[index]
+            steps = np.int32(steps + differ)
+            erased = np.int32(erased + (differ & (levels[index] == next_levels[index])))
+        counts = np.zeros(256, np.int32)
+        for index in range(next_values.size if erased > _MOST_ERASED_AT_ONE * steps else 0):
+            differ = values[index] != next_values[index]
+            counts[levels[index]] += differ & (levels[index] == next_levels[index])
+        is_done[image] = (
+            erased <= _MOST_ERASED * steps and counts.max() <= _MOST_ERASED_AT_ONE * steps
+        )
 
 
 def fit_curve(pairs: np.ndarray, extremes: np.ndarray) -> Curve:

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import register_jitable
 
 from wavecut.core.jit import (
     Whole,
@@ -63,6 +64,7 @@ def follow(mean: np.ndarray, other: np.ndarray, share: np.float32) -> None:
         mean[band + 3] += share * (other[band + 3] - mean[band + 3])
 
 
+@register_jitable
 def new_flags(count: int) -> np.ndarray:
     """Room for `count` flags, all clear, in whole blocks."""
     return np.zeros(-(-count // 64) * 64, np.uint8)

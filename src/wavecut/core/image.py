@@ -13,7 +13,7 @@ from wavecut.core.checks import check_covers, check_size, real_number
 from wavecut.core.description import description_of
 from wavecut.core.jit import kernel
 from wavecut.core.runs import split_into_runs
-from wavecut.core.scaling import Scaling, needs_sample, sample_of
+from wavecut.core.scaling import Scaling, each_to_bytes, has_odd_bands, needs_sample, sample_of
 
 if TYPE_CHECKING:
     import PIL.Image
@@ -44,7 +44,7 @@ def to_pixels(values: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
     if valid is not None:
         values = blanked(values, valid)
     bands = values.shape[-1]
-    if bands % 3 == 0:
+    if bands % 3 == 0 and (values.flags.c_contiguous or bands > 6):
         return np.ascontiguousarray(values)
     pixels = np.zeros((*values.shape[:-1], -(-bands // 3) * 3), np.uint8)
     if bands > 6:
@@ -112,15 +112,17 @@ def as_values(
     check_size(array.shape[:-1], array.shape[-1])
     spacing = description_of(image).spacing
     spacing = spacing if spacing and len(spacing) == array.ndim - 1 else None
-    return with_masks(array, mask, declared_nodata(image))._replace(color=color, spacing=spacing)
+    return Values(*with_masks(array, mask, declared_nodata(image))[:3], color, spacing)
 
 
 def with_masks(array: np.ndarray, mask: ArrayLike | None, nodata: Sequence[float] = ()) -> Values:
     """`as_values` for an array whose bands are last. A pixel is masked if all its bands are missing."""
     values = np.asarray(np.ma.getdata(array))
     valid = None if mask is None else as_mask(mask, values.shape[:-1])
-    with np.errstate(over="ignore"):  # Nodata is compared in the values' own precision.
-        holes = [values == each for each in nodata]
+    holes = []
+    for each in nodata:
+        with np.errstate(over="ignore"):  # Nodata is compared in the values' own precision.
+            holes.append(values == each)
     if np.ma.getmask(array) is not np.ma.nomask:
         holes.append(np.ma.getmaskarray(array))
     if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
@@ -139,7 +141,8 @@ def with_masks(array: np.ndarray, mask: ArrayLike | None, nodata: Sequence[float
 
 def declared_nodata(image: object) -> list[float]:
     """As xarray carries it from a file: by the CF conventions, or as rioxarray's `nodata`."""
-    attributes = getattr(image, "attrs", {})
+    if not (attributes := getattr(image, "attrs", None)):
+        return []
     found = (attributes.get(name) for name in ("_FillValue", "missing_value", "nodata"))
     return [value for each in found if each is not None for value in np.ravel(each).tolist()]
 
@@ -178,15 +181,32 @@ def as_raster(
         as_ranges(value_range, bands),
     )
     spacing = image.spacing if spacing is None else spacing
-    sizes = np.ones(ndim) if spacing is None else as_spacing(spacing, ndim)
-    steps = tuple((sizes / sizes.min()).tolist())
+    steps = (1.0,) * ndim
+    if spacing is not None:
+        sizes = as_spacing(spacing, ndim)
+        steps = tuple((sizes / sizes.min()).tolist())
+    if valid is None and missing is None and has_one_curve(bands, color):
+        return Raster(batch_pixels(values[None], ranges)[0], None, color, steps)
     sampled = (
-        missing is not None
-        or (bands > 3 and bands % 3)
-        or needs_sample(values.dtype, bands, ranges)
+        missing is not None or has_odd_bands(bands) or needs_sample(values.dtype, bands, ranges)
     )
     scaling = Scaling.fit(sample_of(values, valid, missing) if sampled else None, color, ranges)
     return Raster(to_pixels(scaling.apply(values, valid, missing), valid), valid, color, steps)
+
+
+def has_one_curve(bands: int, color: bool) -> bool:
+    """Whether it is a grey or an sRGB image, whose bands are all scaled alike."""
+    return color and bands in (1, 3)
+
+
+def batch_pixels(images: np.ndarray, ranges: np.ndarray | None) -> np.ndarray:
+    """`Raster.pixels` for a first axis of images that have one curve each, and no gaps."""
+    if needs_sample(images.dtype, images.shape[-1], ranges):
+        return to_pixels(each_to_bytes(images), None)
+    return to_pixels(
+        images if ranges is None else Scaling.fit(None, True, ranges).apply(images, None, None),
+        None,
+    )
 
 
 def as_color(color: bool | None, bands: int) -> bool:

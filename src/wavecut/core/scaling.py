@@ -5,11 +5,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from wavecut.core.curves import Curve, fit_curve
+from wavecut.core.curves import Curve, fit_curve, stretch_each
+from wavecut.core.jit import read_only
 from wavecut.core.missing import Imputer
 
 #: Values are scaled this many at a time, which keeps the temporaries in cache.
 _CHUNK = 1 << 17
+#: Up to here, looking at all of an image's values is quicker than sampling them.
+_FEW_VALUES = 1 << 17
 #: About this many pairs of pixels are sampled, and this many extremes kept at each end of a band.
 SAMPLE = 1 << 13
 EXTREMES = 256
@@ -118,9 +121,7 @@ class Scaling(NamedTuple):
                 pairs = imputer.predict(pixels, missing).reshape(pairs.shape)
             if bands > MOST_PLAIN_BANDS and not color and (found := signal_components(pairs)):
                 return cls(curves, imputer, found)
-        if (
-            bands > 3 and bands % 3
-        ):  # A band that never varies, such as opaque alpha, only takes time.
+        if has_odd_bands(bands):
             spans = np.ptp(to_bytes(curves, sample.extremes[None])[0], axis=0)
             bands = max(len(np.trim_zeros(spans, "b")), 3)
         return cls(curves, imputer, None, bands)
@@ -140,6 +141,32 @@ class Scaling(NamedTuple):
 def needs_sample(dtype: np.dtype, bands: int, ranges: np.ndarray | None) -> bool:
     """Whether values of this type, if none is missing, are scaled by what they are."""
     return bands > MOST_PLAIN_BANDS or (dtype != np.uint8 and ranges is None)
+
+
+def has_odd_bands(bands: int) -> bool:
+    """Whether dropping a last band that never varies, such as opaque alpha, would save time."""
+    return bands > 3 and bands % 3 > 0
+
+
+def each_to_bytes(images: np.ndarray) -> np.ndarray:
+    """Each of some whole images through a curve of its own, which its bands share."""
+    is_done = np.zeros(len(images), bool)
+    if images[0].size > _FEW_VALUES:
+        scaled = np.empty(images.shape, np.uint8)
+    else:
+        is_planar = images.strides[-1] > images.strides[-2]  # As PyTorch has them.
+        axes = (0, -1, *range(1, images.ndim - 1)) if is_planar else range(images.ndim)
+        exact = np.float32 if np.can_cast(images.dtype, np.float32) else np.float64
+        values = read_only(images.transpose(axes).astype(exact, copy=False))
+        scaled = np.empty(values.shape, np.uint8)
+        step = 1 if is_planar else images.shape[-1]
+        stretch_each(
+            values.reshape(len(values), -1), step, scaled.reshape(len(values), -1), is_done
+        )
+        scaled = scaled.transpose(0, *range(2, images.ndim), 1) if is_planar else scaled
+    for n in np.flatnonzero(~is_done):
+        scaled[n] = to_bytes(curves_for(sample_of(images[n], None), True), images[n])
+    return scaled
 
 
 def curves_for(sample: Sample, color: bool) -> list[Curve]:

@@ -4,6 +4,7 @@ Kernels release the GIL and run on a plain thread pool, because Numba's own thre
 are unsafe either after `fork` or when called from several threads.
 """
 
+import collections
 import functools
 import itertools
 import os
@@ -11,12 +12,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
-import numpy as np
-
 from wavecut.core.checks import whole_number
 
 #: Handing work to a thread and back costs about as much as refining half this many pixels.
-_PIXELS_PER_SHARE = 100_000
+_PIXELS_PER_SHARE = 50_000
+#: Much work is cut into up to this many parts for each thread, since some rows take longer.
+_TURNS = 4
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -31,35 +32,28 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def _shares(rows: int, width: int, threads: int) -> int:
-    return max(1, min(threads, rows, rows * width // _PIXELS_PER_SHARE))
-
-
 def share(work: Callable[[slice], object], rows: int, width: int, threads: int) -> None:
-    """Call `work` on consecutive slices of `range(rows)`, on as many threads as pay."""
-    shares = _shares(rows, width, threads)
-    if shares == 1:
+    """Call `work` on slices that cover `range(rows)`, on as many threads as pay."""
+    worth = rows * width // _PIXELS_PER_SHARE
+    threads = min(threads, rows, worth)
+    if threads <= 1:
         work(slice(0, rows))
         return
-    first, *rest = (slice(rows * n // shares, rows * (n + 1) // shares) for n in range(shares))
-    others = [(_pool().submit(work, part), part) for part in rest]
-    work(first)
-    for other, part in reversed(others):
-        if other.cancel():  # No thread was free, and waiting for one would be slower.
+    shares = min(threads * min(max(worth // (threads * _TURNS), 1), _TURNS), rows)
+    parts = iter([slice(rows * n // shares, rows * (n + 1) // shares) for n in range(shares)])
+
+    def take_turns() -> None:
+        for part in parts:
             work(part)
-        else:
+
+    others = [_pool().submit(take_turns) for _ in range(threads - 1)]
+    try:
+        take_turns()
+    finally:
+        collections.deque(parts, 0)  # After an error, the other threads start no more.
+    for other in others:
+        if not other.cancel():
             other.result()
-
-
-def share_in_turn(
-    work: Callable[[np.ndarray], object], groups: list[np.ndarray], width: int, threads: int
-) -> None:
-    """Call `work` on parts of each group of rows, finishing a group before the next begins."""
-    if _shares(len(groups[0]), width, threads) == 1:
-        work(np.concatenate(groups))
-        return
-    for rows in groups:
-        share(lambda part: work(rows[part]), len(rows), width, threads)  # noqa: B023
 
 
 def available_cores() -> int:

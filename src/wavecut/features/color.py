@@ -10,9 +10,10 @@ import functools
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
 from wavecut.core.formulas import Triple, difference, dot, root, squared_norm
-from wavecut.core.jit import at, formula, kernel, read_only
+from wavecut.core.jit import at, formula, kernel, read_only, routine
 from wavecut.core.pyramid import Level
 
 Matrix = tuple[Triple, Triple, Triple]
@@ -24,13 +25,17 @@ OPPONENT = np.array([[0.30, 0.59, 0.11], [1, -1, 0], [0.5, 0.5, -1]]) * [[0.018]
 PLAIN = np.eye(3) * 0.0104
 #: An image with less contrast counts as having this, so that its noise is not amplified.
 FAINTEST_CONTRAST = 0.02
+#: See `most_gain`. About the least that leaves dim nuclei all their gain.
+_STRUCTURE_POWER = 4
 
 # Tuned on BSDS500 train by `training/tune.py superpixels`.
 #: The share of the mean variance added to each direction's, so that a faint one stays faint.
-VARIANCE_FLOOR = 0.25
+VARIANCE_FLOOR = 0.45
 #: How fully an image's contrast is brought to the usual: 0 not at all, 1 exactly.
 ADAPTATION = 0.8
 USUAL_CONTRAST = 0.47
+#: More pairs of pixels than this do not change the fit.
+_MOST_SAMPLES = 2**13
 
 #: The bands of `lab_of`, for a colour image.
 LIGHTNESS, AB = 0, slice(1, 3)
@@ -53,14 +58,53 @@ _BLOCK = 64
 
 def fit_metric(level: Level, color: bool, weight: float) -> np.ndarray:
     """A metric under which the nearby pixels of a small image differ evenly in each direction."""
-    metric = axes_for(level.pixels.shape[-1] // 3, color).copy()
-    _whiten(level.pixels, level.valid, VARIANCE_FLOOR, np.zeros(metric.shape), metric)
-    metric *= weight * contrast_gain(_mean_step(level.pixels, level.valid, metric))
+    axes = axes_for(level.pixels.shape[-1] // 3, color)
+    return fitted(
+        level.pixels, level.valid, sample_stride(level.area), axes, weight, VARIANCE_FLOOR
+    )
+
+
+@register_jitable
+def sample_stride(area: int, most: int = _MOST_SAMPLES) -> int:
+    """The distance between rows and columns for at most `most` samples: twice an odd number, so that
+    `partner_of` looks across and down in turn.
+    """
+    return 2 * (math.ceil(math.sqrt(area / (4 * most))) | 1)
+
+
+@routine
+def fitted(
+    pixels: np.ndarray,
+    valid: np.ndarray,
+    stride: int,
+    axes: np.ndarray,
+    weight: float,
+    floor: float,
+) -> np.ndarray:
+    """`fit_metric`, as kernels call it."""
+    metric, scatter = axes.copy(), np.zeros(axes.shape)
+    _add_scatter(pixels, valid, stride, axes, scatter)
+    whiten(scatter, floor, metric)
+    mean_step = _mean_step(pixels, valid, stride, metric)
+    gain = contrast_gain(mean_step)
+    if gain > 1:
+        gain = min(gain, most_gain(_variance(pixels, valid, stride, metric), mean_step))
+    values = metric.reshape(metric.size)
+    for index in range(values.size):
+        values[index] *= np.float32(weight * gain)
     return metric
 
 
+@register_jitable
 def contrast_gain(mean_step: float) -> float:
     return (USUAL_CONTRAST / max(mean_step, FAINTEST_CONTRAST)) ** ADAPTATION
+
+
+@register_jitable
+def most_gain(variance: float, mean_step: float) -> float:
+    """An image is not amplified if it is only noise, whose steps account for all its variance."""
+    noise = math.pi / 4 * max(mean_step, FAINTEST_CONTRAST / 3) ** 2
+    return max(variance / noise, 1.0) ** _STRUCTURE_POWER
 
 
 @functools.cache
@@ -119,23 +163,21 @@ def step_length(
 
 
 @formula
-def _add_scatter(pixels: np.ndarray, valid: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
-    for row in range(0, len(pixels), 2):
-        for x in range(0, pixels.shape[1], 2):
-            partner, usable = partner_of(pixels, valid, row, x)
-            for group in range(len(axes) * usable):
-                step = step_between(pixels, row, x, partner, axes, group)
-                for one in range(3):
-                    for other in range(3):
-                        out[group, one, other] += step[one] * step[other]
-
-
-@kernel
-def _whiten(
-    pixels: np.ndarray, valid: np.ndarray, floor: float, scatter: np.ndarray, axes: np.ndarray
+def _add_scatter(
+    pixels: np.ndarray, valid: np.ndarray, stride: int, axes: np.ndarray, out: np.ndarray
 ) -> None:
-    _add_scatter(pixels, valid, axes, scatter)
-    whiten(scatter, floor, axes)
+    for group in range(len(axes)):
+        aa = ab = ac = bb = bc = cc = 0.0
+        for row in range(0, len(pixels), stride):
+            for x in range(0, pixels.shape[1], stride):
+                partner, usable = partner_of(pixels, valid, row, x)
+                if usable:
+                    step = step_between(pixels, row, x, partner, axes, group)
+                    a, b, c = float(step[0]), float(step[1]), float(step[2])
+                    aa, ab, ac = aa + a * a, ab + a * b, ac + a * c
+                    bb, bc, cc = bb + b * b, bc + b * c, cc + c * c
+        for entry, total in enumerate((aa, ab, ac, ab, bb, bc, ac, bc, cc)):
+            out[group, entry // 3, entry % 3] = total
 
 
 @formula
@@ -156,16 +198,32 @@ def whiten(scatter: np.ndarray, floor: float, axes: np.ndarray) -> None:
             rows[axis, column] *= math.sqrt(mean / variance)
 
 
-@kernel
-def _mean_step(pixels: np.ndarray, valid: np.ndarray, metric: np.ndarray) -> float:
+@formula
+def _mean_step(pixels: np.ndarray, valid: np.ndarray, stride: int, metric: np.ndarray) -> float:
     total, count = 0.0, 0
-    for row in range(0, len(pixels), 2):
-        for x in range(0, pixels.shape[1], 2):
+    for row in range(0, len(pixels), stride):
+        for x in range(0, pixels.shape[1], stride):
             partner, usable = partner_of(pixels, valid, row, x)
             if usable:
                 total += np.float64(step_length(pixels, row, x, partner, metric))
                 count += 1
     return total / max(count, 1)
+
+
+@formula
+def _variance(pixels: np.ndarray, valid: np.ndarray, stride: int, metric: np.ndarray) -> float:
+    """Of the features, which are measured from the first pixel's."""
+    variance = 0.0
+    for group in range(len(metric)):
+        a = b = c = squares = count = 0.0
+        for row in range(0, len(pixels), stride):
+            for x in range(0, pixels.shape[1], stride):
+                if valid.size == 0 or valid[row, x]:
+                    own = step_between(pixels, row, x, (0, 0), metric, group)
+                    a, b, c = a + float(own[0]), b + float(own[1]), c + float(own[2])
+                    squares, count = squares + float(squared_norm(own)), count + 1
+        variance += (squares - (a * a + b * b + c * c) / max(count, 1)) / max(count, 1)
+    return variance
 
 
 @kernel

@@ -171,25 +171,23 @@ def log_roughness(levels: list[Level], labels: np.ndarray, count: int, floor: fl
         return np.zeros((count + 1, 1))
     finer, coarse = levels[-2:]
     sums, counts = np.zeros((2, count + 1), np.int64)
-    sources, starts = source_rows(finer.grid.shape, coarse.factors), coarse.grid.starts
-    _add_steps(finer.pixels, finer.valid, sources, coarse.factors[-1], labels, starts, sums, counts)
+    _add_steps(finer, coarse, labels, coarse.grid.starts, sums, counts)
     return np.log(sums / np.maximum(counts, 1) + floor)[:, None]
 
 
 @kernel
 def _add_steps(
-    pixels: np.ndarray,
-    valid: np.ndarray,
-    sources: np.ndarray,
-    factor: int,
+    finer: Level,
+    coarse: Level,
     labels: np.ndarray,
     starts: np.ndarray,
     sums: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    width = pixels.shape[1]
+    pixels, valid, width, factor = finer.pixels, finer.valid, finer.shape[-1], coarse.factors[-1]
     for row, start in enumerate(starts):
-        top, bottom = at(sources[row, 0]), at(sources[row, -1])
+        sources = source_rows(finer.shape, coarse.shape, row)
+        top, bottom = at(sources[0]), at(sources[-1])
         for x in range((width + factor - 1) // factor):
             left, right = at(x * factor), at(min(x * factor + factor, width) - 1)
             steps = diagonal_steps(pixels, valid, top, bottom, left, right)

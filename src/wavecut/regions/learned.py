@@ -13,7 +13,7 @@ from wavecut.regions.graph_features import LENGTH_UNIT, describe
 from wavecut.regions.leaves import Request
 from wavecut.regions.model import Model, logistic, shipped_model
 from wavecut.regions.tree import Hierarchy, MergeTree
-from wavecut.superpixel.multiscale import FOR_REGIONS
+from wavecut.superpixel.guided import FOR_REGIONS
 from wavecut.superpixel.seeds import DEFAULT_COUNT
 
 #: A merge's level is the logistic function of its logit over this, which spreads the levels evenly.

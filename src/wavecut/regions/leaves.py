@@ -10,8 +10,9 @@ from wavecut.core.runs import Runs, runs_of
 from wavecut.core.union_find import joined
 from wavecut.features.edges import Edges
 from wavecut.regions.tree import DEFAULT_THRESHOLD, Hierarchy, MergeTree
+from wavecut.superpixel.guided import BY_MAP, Guidance
 from wavecut.superpixel.merging import Regions, extras_of, merge
-from wavecut.superpixel.multiscale import BY_MAP, Guidance, multiscale_superpixels
+from wavecut.superpixel.multiscale import multiscale_superpixels
 from wavecut.superpixel.seeds import DEFAULT_COUNT, as_count
 
 #: The methods' costs grow with the square of the nodes.

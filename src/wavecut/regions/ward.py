@@ -15,7 +15,8 @@ from wavecut.features.color import OPPONENT, axes_for
 from wavecut.regions.leaves import Request, enough_for
 from wavecut.regions.tree import Hierarchy, MergeTree
 from wavecut.regions.ward_merging import Graph, costs_of, merge_by_variance
-from wavecut.superpixel.multiscale import Metric, multiscale_superpixels
+from wavecut.superpixel.driver import Metric
+from wavecut.superpixel.multiscale import multiscale_superpixels
 
 # Set on the train aerial tiles and nuclei, and on generated volumes of nuclei.
 #: The pixels in a superpixel, by the number of axes.

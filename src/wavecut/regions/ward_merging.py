@@ -19,18 +19,18 @@ from wavecut.superpixel.queue import Queue, bucket_of, new_queue, pop, push
 
 #: Costs are compared to this many binary places, within these powers of two.
 _PRECISION = 4
-_OCTAVES = range(-16, 64)
+_OCTAVES = -16, 64
 #: Borders are added up about this many at a time, which halves the memory for a gigapixel.
 _TALLIED = 2**22
 #: Added to each squared distance, so that in a flat area the smallest regions merge first.
 _TIE_BREAK = np.float32(1e-4)
 #: The cost at which each bucket of the queue ends.
 _ENDS = np.ldexp(
-    1 + np.arange(1, 2**_PRECISION + 1) / 2**_PRECISION, np.array(_OCTAVES)[:, None]
+    1 + np.arange(1, 2**_PRECISION + 1) / 2**_PRECISION, np.arange(*_OCTAVES)[:, None]
 ).ravel()
 #: Borders are added up at these costs. Up to the next, a pair's border may be known only in part,
 #: which delays a tenth of the merges over a doubling. The early steps are long since they are dear.
-_STEPS = np.r_[2.0**6, 2.0**8, 2.0**9, 2.0**10, 2.0 ** np.arange(10.5, _OCTAVES.stop, 0.25)]
+_STEPS = np.r_[2.0**6, 2.0**8, 2.0**9, 2.0**10, 2.0 ** np.arange(10.5, _OCTAVES[1], 0.25)]
 _STOPS = _ENDS.searchsorted(_STEPS, "right").tolist()
 
 

@@ -11,15 +11,28 @@ from numpy.typing import ArrayLike, NDArray
 from wavecut.core.arrays import Device, ImageLike, as_array, gpu_for, is_dask
 from wavecut.core.axes import ChannelAxis
 from wavecut.core.checks import check_covers, real_number
-from wavecut.core.image import Raster, Values, as_batch, as_raster, as_values
+from wavecut.core.image import (
+    Raster,
+    Values,
+    as_batch,
+    as_color,
+    as_ranges,
+    as_raster,
+    as_values,
+    batch_pixels,
+    has_one_curve,
+)
 from wavecut.core.pyramid import full_size
 from wavecut.core.threads import share, thread_count
 from wavecut.core.windows import LargeImage
 from wavecut.features.edges import Edges, applies_to, learned_edges
 from wavecut.features.texture import Texture, describe_texture
 from wavecut.superpixel.driver import Request
-from wavecut.superpixel.multiscale import BY_MAP, BY_NETWORK, multiscale_superpixels
-from wavecut.superpixel.seeds import count_and_seeds
+from wavecut.superpixel.guided import BY_MAP, BY_NETWORK
+from wavecut.superpixel.multiscale import multiscale_superpixels
+from wavecut.superpixel.seeds import count_and_seeds, count_for
+from wavecut.superpixel.strips import EFFORT
+from wavecut.superpixel.thumbnails import divide_thumbnails, plan_for
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -27,6 +40,8 @@ if TYPE_CHECKING:
     from wavecut.superpixel.tiled.labels import TiledLabels
 
 DEFAULT_COMPACTNESS = 10.0
+#: A batch is scaled and divided this many pixels at a time, which bounds the temporaries.
+_CHUNK = 1 << 18
 
 
 class _Options(TypedDict, total=False):
@@ -95,7 +110,7 @@ def superpixels(
     """Divide an image into exactly `n_segments` connected superpixels.
 
     Fronts march over a small copy of the image, their regions merge down to the count, and the
-    borders are then refined at each size up to the full one.
+    borders are then refined at each size up to the full one. Flat areas get even, convex cells.
 
     Parameters
     ----------
@@ -108,8 +123,8 @@ def superpixels(
     size : float, optional
         Or the mean number of pixels in a superpixel.
     compactness : float
-        Higher gives rounder superpixels, and lower follows colour more closely. It means the
-        same for every type and range of input.
+        Higher tends to even cells, and lower follows colour more closely. It means the same
+        for every type and range of input.
     texture : float or "auto"
         The weight of texture beside colour; 1 suits photos. "auto" sets both weights from the
         image, and follows texture alone where the image is a pattern. Not for volumes.
@@ -187,9 +202,11 @@ def superpixels(
             raster, count, threads, points, weight, *features, guidance=guidance
         )
 
-    if batch:
-        return _each(divide, as_batch(image, channel_axis, mask), threads)
-    return divide(as_values(image, channel_axis, mask), threads)
+    if not batch:
+        return divide(as_values(image, channel_axis, mask), threads)
+    images = as_batch(image, channel_axis, mask)
+    has_options = any(map(_is_given, (seeds, spacing, texture, edges)))
+    return _each(divide, images, None if has_options else request, threads)
 
 
 def color_weight(compactness: float) -> float:
@@ -197,20 +214,39 @@ def color_weight(compactness: float) -> float:
     return DEFAULT_COMPACTNESS / real_number("compactness", compactness, 1e-3, 1e6)
 
 
-def _each(divide: Callable[[Values, int], np.ndarray], images: Values, threads: int) -> np.ndarray:
-    labels = np.empty(images.shape, np.int32)
+def _each(
+    divide: Callable[[Values, int], np.ndarray], images: Values, plain: Request | None, threads: int
+) -> np.ndarray:
+    """Thumbnails go through one kernel together, if the request is a `plain` one."""
+    labels, plan = np.empty(images.shape, np.int32), None
+    area, bands = labels[0].size, images.values.shape[-1]
+    is_whole = images.valid is None and images.missing is None
+    if plain and is_whole and has_one_curve(bands, as_color(plain.color, bands)):
+        ranges, count = as_ranges(plain.value_range, bands), count_for(area, None, *plain[:2])
+        plan = plan_for(labels.shape[1:], count, plain.weight)
+    step = max(_CHUNK // area, 1) if plan else 1
 
     def work(part: slice) -> None:
-        for n in range(len(labels))[part]:
-            labels[n] = divide(images.item(n), max(threads // len(labels), 1))
+        for first in range(part.start, part.stop, step):
+            some = slice(first, min(first + step, part.stop))
+            if plan:
+                divide_thumbnails(
+                    batch_pixels(images.values[some], ranges), True, plan, labels[some]
+                )
+            else:
+                labels[first] = divide(images.item(first), max(threads // len(labels), 1))
 
-    share(work, len(labels), labels[0].size, threads)
+    share(work, len(labels), EFFORT * area, threads)
     return labels
+
+
+def _is_given(value: object) -> bool:
+    return value is not None and not (np.isscalar(value) and not value)
 
 
 def _refuse(why: str, **keywords: object) -> None:
     for name, value in keywords.items():
-        if value is not None and not (np.isscalar(value) and not value):
+        if _is_given(value):
             raise ValueError(f"{name} {why}")
 
 

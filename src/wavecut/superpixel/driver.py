@@ -1,12 +1,16 @@
 """The coarse-to-fine driver of the default superpixels, for the CPU, tiles and the GPU alike."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wavecut.core.axes import ChannelAxis
+from wavecut.core.jit import read_only
+from wavecut.core.pyramid import Level
+from wavecut.features.color import fit_metric
+from wavecut.features.texture import Texture
 
 # Set by hand on BSDS500 train, trading speed against ASA.
 #: The image is halved while a superpixel stays this wide, and this many pixels remain.
@@ -15,16 +19,15 @@ FEWEST_PIXELS = 5000
 #: Those of a small image may drop to this share of it, but not below this many.
 FEWEST_SHARE = 0.05
 FEWEST_OF_SMALL = 2000
-#: Over this many superpixels, of under this many pixels, gain nothing from many seeds each.
-MANY_SUPERPIXELS = 2000
-TINY_SIZE = 8
 #: Colour counts for less in superpixels narrower than this, whose borders would turn ragged.
-FULL_WIDTH = 19.0
-NARROW_POWER = 0.4
+FULL_WIDTH = 28.0
+NARROW_POWER = 0.2
 #: The distance in features that one neighbour outweighs, at full size and below it. Both are
 #: searched by `training/tune.py`.
-SMOOTHNESS = 0.1
-COARSE_SMOOTHNESS = 0.08
+SMOOTHNESS = 0.085
+COARSE_SMOOTHNESS = 0.085
+#: See `Energy.flat`.
+FLAT = 0.03
 
 
 class Request(NamedTuple):
@@ -38,6 +41,23 @@ class Request(NamedTuple):
     channel_axis: ChannelAxis
     color: bool | None
     value_range: ArrayLike | None
+
+
+class Metric(NamedTuple):
+    """How far apart two pixels or pieces are."""
+
+    matrices: np.ndarray  #: see `features.color`
+    roughness: float  #: scales the weight of roughness
+
+    @classmethod
+    def fit(cls, level: Level, color: bool, weight: float, texture: Texture | None = None) -> Self:
+        """For the level that is marched on, whose last three bands are those of any `texture`."""
+        if texture is None:
+            return cls(fit_metric(level, color, weight), min(weight, 1))
+        colours = level._replace(pixels=read_only(level.pixels[..., :-3]))
+        matrices = fit_metric(colours, color, weight * texture.color_weight)
+        matrices = np.array([*matrices, np.diag(weight * texture.weights)], np.float32)
+        return cls(matrices, min(weight, 1) * texture.color_weight)
 
 
 @dataclass
@@ -63,12 +83,6 @@ class Schedule:
         width = (self.area / self.count) ** (1 / len(self.shape))
         return self.weight * min(width / FULL_WIDTH, 1) ** NARROW_POWER
 
-    @property
-    def thinned_count(self) -> float:
-        """The count that the march is seeded for."""
-        tiny = self.count > MANY_SUPERPIXELS and self.area < TINY_SIZE * self.count
-        return self.count * ((1 + MANY_SUPERPIXELS / self.count) / 2 if tiny else 1)
-
     def keeps_seeds_apart(self, scale: int | tuple[int, ...]) -> bool:
         """Whether each seed has a pixel of its own in an image that is shrunk by `scale`."""
         if self.seeds is None:
@@ -92,11 +106,8 @@ class Stages(Protocol[Labels, Means, Result]):
     #: The number of levels to refine.
     depths: int
 
-    def march_and_merge(self) -> Labels:
-        """The superpixels of the coarsest level."""
-
-    def region_means(self, labels: Labels) -> Means:
-        """Their means, which refinement holds fixed."""
+    def divide(self) -> tuple[Labels, Means]:
+        """The superpixels of the coarsest level, and their means, which refinement holds fixed."""
 
     def refine(self, labels: Labels, means: Means, depth: int) -> Labels:
         """Upsample labels to the level that was halved `depth` times, and refine their borders."""
@@ -106,9 +117,8 @@ class Stages(Protocol[Labels, Means, Result]):
 
 
 def coarse_to_fine(stages: Stages[Labels, Means, Result]) -> Result:
-    """March on a small copy of the image, merge to the count, and refine up to full size."""
-    labels = stages.march_and_merge()
-    means = stages.region_means(labels)
+    """Divide a small copy of the image into the count, and refine up to full size."""
+    labels, means = stages.divide()
     for depth in reversed(range(stages.depths)):
         labels = stages.refine(labels, means, depth)
     return stages.enforce_connectivity(labels, means)

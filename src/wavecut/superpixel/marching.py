@@ -16,7 +16,7 @@ from wavecut.superpixel.queue import Queue, bucket_of, new_queue, pop, push
 _MOST_EXPONENT = np.float32(14)
 
 #: The arrival times that the queue tells apart, as powers of two.
-_OCTAVES = range(-16, 48)
+_OCTAVES = -16, 48
 #: Pixels freeze this many at a time, so that the lists of a batch stay in the fastest cache.
 _BATCH = 256
 #: Keeps chi-squared finite where both histograms are 0.

@@ -7,6 +7,7 @@ logarithmic scale with no arithmetic. Pushing and popping take constant time.
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from wavecut.core.jit import Real, Whole, at, formula
 
@@ -23,16 +24,17 @@ class Queue(NamedTuple):
     lowest: int
 
 
-def new_queue(capacity: int, bits: int, octaves: range) -> Queue:
+@register_jitable
+def new_queue(capacity: int, bits: int, octaves: tuple[int, int]) -> Queue:
     """An empty queue of `capacity` entries, that tells keys apart to `bits` binary places.
 
     Keys outside `2 ** octaves` share the first or the last bucket.
     """
     return Queue(
-        np.zeros(len(octaves) << bits, np.uint32),
+        np.zeros(octaves[1] - octaves[0] << bits, np.uint32),
         np.empty((capacity + 1, 2), np.uint32),
         _MANTISSA_BITS - bits,
-        (_EXPONENT_BIAS + octaves.start) << bits,
+        (_EXPONENT_BIAS + octaves[0]) << bits,
     )
 
 
@@ -44,7 +46,7 @@ def bucket_of(queue: Queue, key: Real, current: int) -> int:
 
 
 @formula
-def push(queue: Queue, bucket: Whole, entry: int, item: Whole) -> None:
+def push(queue: Queue, bucket: Whole, entry: Whole, item: Whole) -> None:
     """Put `item` in a bucket, as the unused `entry`."""
     queue.entries[at(entry), 0] = item
     queue.entries[at(entry), 1] = queue.heads[at(bucket)]

@@ -13,14 +13,12 @@ from torch import Tensor
 
 from wavecut.core.arrays import on_host
 from wavecut.core.axes import MANY_CHANNELS
-from wavecut.core.checks import check_size, whole_number
-from wavecut.core.image import Raster
-from wavecut.core.jit import at, routine
+from wavecut.core.checks import whole_number
+from wavecut.core.jit import routine
 from wavecut.core.runs import Runs, runs_of
 from wavecut.core.threads import thread_count
 from wavecut.regions.graph import region_graph
 from wavecut.superpixel.default import DEFAULT_COMPACTNESS, color_weight, superpixels
-from wavecut.superpixel.multiscale import multiscale_superpixels
 from wavecut.torch.pooling import float_type
 
 if TYPE_CHECKING:
@@ -32,9 +30,6 @@ _ONLY_FOR_SLIC = {
     *("sigma", "max_num_iter", "slic_zero", "channel_axis"),
     *("enforce_connectivity", "min_size_factor", "max_size_factor"),
 }
-#: Rounding to bytes may erase this share of the steps between neighbours. A thumbnail of a photo
-#: loses under a tenth, and a dim image with one bright spot nearly all.
-_MOST_ERASED = 0.25
 
 
 class ToSuperpixels:
@@ -82,8 +77,7 @@ class ToSuperpixels:
         if unknown := sorted(self._options.keys() - known):
             raise TypeError(f"ToSuperpixels has no keyword {unknown[0]!r}")
         self._count = whole_number("n_segments", self._options.get("n_segments", _DEFAULT_COUNT), 1)
-        self._is_plain = self._options.keys() <= {"n_segments", "compactness", "threads"}
-        self._weight = color_weight(self._options.get("compactness", DEFAULT_COMPACTNESS))
+        color_weight(self._options.get("compactness", DEFAULT_COMPACTNESS))  # Checks it.
         self._threads = thread_count(self._options.pop("threads", 1))
 
     def __repr__(self) -> str:
@@ -117,46 +111,15 @@ class ToSuperpixels:
 
     def _divide(self, values: np.ndarray) -> tuple[np.ndarray, Runs, np.ndarray]:
         """The labels, their runs and their means. As for `slic`, a tiny image gets a node a pixel."""
-        shape, options = values.shape[:2], self._options
-        count = min(self._count, math.prod(shape))
-        # On a thumbnail, checking and scaling as `superpixels` does would take most of the time.
-        if self._is_plain and values.dtype == np.float32 and values.shape[2] in (1, 3) and count:
-            check_size(shape)
-            pixels = np.empty((*shape, 3), np.uint8)
-            if _round_to_bytes(values.reshape(-1), values.shape[2], pixels.reshape(-1)):
-                raster = Raster(pixels, None, True, (1.0, 1.0))
-                labels = multiscale_superpixels(raster, count, self._threads, None, self._weight)
-                runs = runs_of(labels, count)
-                return labels, runs, runs.means(values)[1:]
+        options = self._options
         if not options.keys() & {"size", "seeds"}:
-            options = options | {"n_segments": count}
+            options = options | {"n_segments": min(self._count, math.prod(values.shape[:2]))}
         labels = superpixels(values, channel_axis=2, threads=self._threads, **options)
+        if labels.all() and np.isfinite(values).all():  # The graph's means are slower to come by.
+            runs = runs_of(labels, int(labels.max()))
+            return labels, runs, runs.means(values)[1:]
         means = region_graph(values, labels, channel_axis=2).means
         return labels, runs_of(labels, len(means)), means
-
-
-@routine
-def _round_to_bytes(values: np.ndarray, bands: int, out: np.ndarray) -> bool:
-    """Fill three bands from 0 to 1, or else from the least value to the greatest. Say if they will do."""
-    outside = 0
-    for value in values:
-        outside += not ((value >= 0) & (value <= 1))
-    low, high = (values.min(), values.max()) if outside else (np.float32(0), np.float32(1))
-    if not 0 < high - low < np.inf:
-        return False
-    gain, half = np.float32(255) / (high - low), np.float32(0.5)
-    steps = erased = 0
-    for index in range(len(values) - bands):
-        one, other = values[at(index)], values[at(index + bands)]
-        is_level = np.int32((one - low) * gain + half) == np.int32((other - low) * gain + half)
-        steps, erased = steps + (one != other), erased + ((one != other) & is_level)
-    if bands == 3:
-        for index in range(len(values)):
-            out[index] = np.int32((values[index] - low) * gain + half)
-    else:
-        for index in range(len(out)):
-            out[index] = np.int32((values[at(index) // at(3)] - low) * gain + half)
-    return erased <= _MOST_ERASED * steps
 
 
 @routine

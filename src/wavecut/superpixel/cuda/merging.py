@@ -23,7 +23,7 @@ from wavecut.superpixel.cuda.runtime import (
     thread_chunk,
     thread_range,
 )
-from wavecut.superpixel.merging import Regions, join, merging_cost
+from wavecut.superpixel.merging import Limits, Regions, join, merging_cost
 from wavecut.superpixel.multiscale import POSITION_WEIGHT, ROUGHNESS_FLOOR, ROUGHNESS_WEIGHT, SMALL
 
 #: A round is open to this many regions for each merge that is left. Chosen on BSDS500 train.
@@ -111,12 +111,15 @@ def _measure_pieces(
 
 @formula
 def _bid(regions: Regions, own: _Merging, contacts: int, small: np.float32) -> None:
+    zero = np.float32(0)
     for pair in thread_range(contacts):
         first, second = own.parents[own.pairs[pair, 0]], own.parents[own.pairs[pair, 1]]
         one, other = np.int64(min(first, second)), np.int64(max(first, second))
         own.pairs[pair, 0], own.pairs[pair, 1] = one, other
         if one != other:
-            cost = np.float32(merging_cost(regions, one, other, np.float32(0), small))
+            cost = np.float32(
+                merging_cost(regions, one, other, zero, Limits(small, zero, zero, zero))
+            )
             shuffled = (one * _MIX_ONE + other * _MIX_OTHER) * (one % _MIX_PRIME + 1) & _HASH
             bucket = np.int64(cost.view(np.int32)) >> _DROPPED_BITS
             bid = bucket << _BUCKET_SHIFT | shuffled << _HASH_SHIFT

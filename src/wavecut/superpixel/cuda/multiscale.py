@@ -128,7 +128,7 @@ class CudaStages:
             cupy.empty((0, 2), np.int64) if seeds is None else cupy.asarray(seeds, order="C")
         )
 
-    def march_and_merge(self) -> np.ndarray:
+    def divide(self) -> tuple[np.ndarray, np.ndarray]:
         schedule, level, grid = self.schedule, self.levels[-1], grid_of(self.levels[-1].shape)
         if schedule.seeds is None:
             mask = cupy.asnumpy(level.valid) if level.valid.size else None
@@ -139,10 +139,8 @@ class CudaStages:
         else:
             starts, bucket = grid.locate(schedule.seeds >> self.depths - 1), NARROW_BUCKET
         pieces = march(level, self.metrics, starts, bucket)
-        return merge(self.levels, pieces, schedule.count, float(min(schedule.color_weight, 1)))
-
-    def region_means(self, labels: np.ndarray) -> np.ndarray:
-        return packed_means(self.levels[-1], labels, self.schedule.count)
+        labels = merge(self.levels, pieces, schedule.count, float(min(schedule.color_weight, 1)))
+        return labels, packed_means(self.levels[-1], labels, self.schedule.count)
 
     def refine(self, labels: np.ndarray, means: np.ndarray, depth: int) -> np.ndarray:
         energy = Energy(self.metrics, means, smoothness_at(depth), self.pins, depth)

@@ -27,7 +27,7 @@ from wavecut.superpixel.refinement import (
     packed,
     packed_mean,
     prefers_candidate,
-    squared_gap,
+    squared_gaps,
 )
 
 _SIDE = 64
@@ -93,11 +93,11 @@ def _refine_pixel(
     for group in range(len(means)):
         matrix, band = matrix_of(energy.metrics[image], group), 3 * group
         bands = packed(values[band], values[band + 1], values[band + 2])
-        to_own += squared_gap(matrix, bands, means[group, own])
-        to_other += squared_gap(matrix, bands, means[group, candidate])
-    if prefers_candidate(
-        to_own, to_other, neighbour_margin(tile, pixel, _STEPS, candidate), energy.smoothness
-    ):
+        gaps = squared_gaps(matrix, bands, means[group, own], means[group, candidate])
+        to_own, to_other = to_own + gaps[0], to_other + gaps[1]
+    margin, one = neighbour_margin(tile, pixel, _STEPS, candidate), np.float32(1)
+    support = np.float32(energy.smoothness) * np.float32(margin)
+    if prefers_candidate((to_own, to_other, one), one, support, one):
         tile[pixel] = candidate
 
 

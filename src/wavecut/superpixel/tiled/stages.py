@@ -10,11 +10,13 @@ from wavecut.core.labels import as_labels
 from wavecut.core.pyramid import Level, full_size, pyramid
 from wavecut.core.runs import Runs, runs_of
 from wavecut.core.windows import Window, assemble
-from wavecut.superpixel.driver import Schedule
-from wavecut.superpixel.multiscale import CpuStages, Metric, multiscale_superpixels
-from wavecut.superpixel.refinement import (
-    pack_totals,
-)
+from wavecut.features.edges import Edges
+from wavecut.superpixel import driver
+from wavecut.superpixel.driver import Metric, Schedule
+from wavecut.superpixel.guided import UNGUIDED
+from wavecut.superpixel.multiscale import CpuStages, multiscale_superpixels
+from wavecut.superpixel.piece_graph import POSITION, ROUGHNESS, SIZE, means_of
+from wavecut.superpixel.refinement import Means
 from wavecut.superpixel.tiled.plan import Settings
 
 _SQUARE = (1.0, 1.0)
@@ -47,7 +49,7 @@ class Stitched(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """Some labels, and their rows for `pack_totals` within one window."""
+    """Some labels, and their rows for `means_of` within one window."""
 
     labels: np.ndarray
     rows: np.ndarray
@@ -145,12 +147,19 @@ def stitch_seams(
     )
     labels = assemble(window, parts)
     pixels = assemble(window, ((block.window, block.pixels) for block in blocks))
-    loose = np.zeros(len(numbers), bool)
+    loose, features = (
+        np.zeros(len(numbers), bool),
+        _features(runs_of(labels, len(numbers) - 1), pixels, metric),
+    )
+    # Between cells of one colour, a seam is one more line of the lattice, and stays.
+    least = 0 if settings.even else driver.FLAT**2
     for axis, lines in enumerate((labels, labels.T)):
         span = window[axis]
         for seam in {block.window[axis].start for block in blocks} & set(span[1:]):
             line = seam - span.start
-            loose[lines[max(line - _SEAM_REACH, 0) : line + _SEAM_REACH]] = True
+            near = lines[max(line - _SEAM_REACH, 0) : line + _SEAM_REACH]
+            differ = np.square(features[near] - features[near[0]]).sum(axis=-1) >= least
+            loose[near[:, differ.any(axis=0)]] = True
     for axis, lines in enumerate((labels, labels.T)):
         for end in (0, -1):  # A superpixel that may go on beyond the window stays as it is.
             if window[axis][end] != base[axis][end]:
@@ -159,11 +168,19 @@ def stitch_seams(
     if len(freed := np.flatnonzero(loose)):
         region = loose.take(labels)
         raster = _raster(blanked(pixels, region), region, settings)
-        # Never even ones, whose seeds would line up on both sides of the seam again.
-        anew = multiscale_superpixels(raster, len(freed), 1, metric=metric)
+        # A blank edge map has them marched: a lattice, or even seeds, would line up with the seam again.
+        blank = Edges(full_size(raster), np.zeros(raster.shape, np.uint8))
+        anew = multiscale_superpixels(
+            raster, len(freed), 1, edges=blank, metric=metric, guidance=UNGUIDED
+        )
         labels[region] = freed[anew[region] - 1]
     runs, present = as_labels(labels)
     return Block(window, pixels, runs, numbers[np.r_[0, present]])
+
+
+def _features(labels: Runs, pixels: np.ndarray, metric: Metric) -> np.ndarray:
+    means = labels.means(pixels).reshape(-1, len(metric.matrices), 1, 3)
+    return (means @ metric.matrices.mT).reshape(len(means), -1)
 
 
 def _shifted(count: int, start: int) -> np.ndarray:
@@ -171,17 +188,21 @@ def _shifted(count: int, start: int) -> np.ndarray:
     return np.r_[0, start + 1 : start + count].astype(np.int32)
 
 
-def with_totals(block: Block) -> tuple[Stitched, Totals]:
+def with_totals(block: Block, scale: float) -> tuple[Stitched, Totals]:
+    """A pixel of the base spans `scale` superpixel widths."""
     window, pixels, runs, numbers = block
-    rows = np.column_stack([runs.sums(pixels), runs.sizes()]).astype(np.int64)
+    rows = np.zeros((len(numbers), pixels.shape[-1] - POSITION), np.float32)
+    rows[:, :POSITION], rows[:, SIZE] = runs.sums(pixels), runs.sizes()
+    corners = runs.boxes()[:, :2] + (window.rows.start, window.columns.start)
+    rows[:, POSITION + 1 : ROUGHNESS] = corners * scale * rows[:, SIZE, None]
     return Stitched(window, runs.relabelled(numbers)), Totals(numbers, rows)
 
 
-def gather_means(parts: list[Totals], highest: int) -> np.ndarray:
-    totals = np.zeros((highest + 1, parts[0].rows.shape[1]), np.int64)
+def gather_means(parts: list[Totals], highest: int, size: float, width: float) -> Means:
+    totals = np.zeros((highest + 1, parts[0].rows.shape[1]), np.float32)
     for labels, rows in parts:
         totals[labels] += rows
-    return pack_totals(totals)
+    return means_of(totals, size, width, 0.0)
 
 
 def refine(
@@ -191,13 +212,15 @@ def refine(
     settings: Settings,
     base: list[Stitched],
     metric: Metric,
-    means: np.ndarray,
+    means: Means,
 ) -> np.ndarray:
     """A tile's labels, refined from the base up to full size in a window around it."""
     raster = _padded_raster(image, window, settings)
     levels = _levels(raster, settings.levels)
-    labels = levels[-1].grid.frame(assemble(window.shrunk(settings.levels), base), np.int32)
-    cpu = CpuStages(Schedule(raster.shape, window.area, means.shape[1] - 1), levels, metric, 1)
+    labels = assemble(window.shrunk(settings.levels), base)
+    cpu = CpuStages(Schedule(raster.shape, window.area, len(means.corners) - 1), levels, metric, 1)
     for depth in reversed(range(len(levels) - 1)):
-        labels = cpu.refine(labels, means, depth)
-    return levels[0].grid.inside(labels)[tile.within(window)]
+        labels = cpu.refine(
+            labels, means, depth, (window.rows.start >> depth, window.columns.start >> depth)
+        )
+    return labels[tile.within(window)]

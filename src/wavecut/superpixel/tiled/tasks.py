@@ -19,9 +19,8 @@ import numpy as np
 from wavecut.core import missing
 from wavecut.core.runs import Runs, runs_of
 from wavecut.core.windows import TileGrid, Window, overlap
-from wavecut.superpixel.driver import coarse_to_fine
-from wavecut.superpixel.multiscale import Metric
-from wavecut.superpixel.refinement import REACH, mean_features
+from wavecut.superpixel.driver import Metric, coarse_to_fine
+from wavecut.superpixel.refinement import REACH, Means, mean_features
 from wavecut.superpixel.tiled import stages
 from wavecut.superpixel.tiled.engines import Engine, Handle, Task
 from wavecut.superpixel.tiled.plan import PADDING, Plan
@@ -81,7 +80,7 @@ class TileStages:
             stages.fit, samples, self.settings, self.plan.schedule.color_weight
         )
 
-    def _divide(self, block: _Place, last: int) -> Handle:
+    def _divide_block(self, block: _Place, last: int) -> Handle:
         window, share = self.plan.blocks.window(block), int(self.plan.shares[block])
         patches = self._patches(window)
         for used in self._small.under(window):
@@ -100,7 +99,7 @@ class TileStages:
             divided = {each: handle for each, handle in divided.items() if each[0] >= needed[0][0]}
             for row in {each[0] for each in needed if each not in divided}:
                 for block in itertools.product([row], range(blocks.shape[1])):
-                    divided[block] = self._divide(block, lasts[block])
+                    divided[block] = self._divide_block(block, lasts[block])
             how = [
                 [divided[each] for each in needed],
                 window,
@@ -112,12 +111,12 @@ class TileStages:
             stitched.append((submit(operator.getitem, both, 0), submit(operator.getitem, both, 1)))
         return stitched
 
-    def march_and_merge(self) -> list[Task]:
-        return self.stitched(stages.with_totals)
-
-    def region_means(self, labels: Iterable[Task]) -> Handle:
-        totals = [totals for _, totals in labels]
-        return self.engine.submit(stages.gather_means, totals, int(self.plan.room.sum()))
+    def divide(self) -> tuple[Iterable[Task], Handle]:
+        width = (self.plan.schedule.area / self.plan.schedule.count) ** 0.5
+        scale = 2**self.settings.levels / width
+        labels = self.stitched(stages.with_totals, scale)
+        totals, highest = [totals for _, totals in labels], int(self.plan.room.sum())
+        return labels, self.engine.submit(stages.gather_means, totals, highest, scale**-2, width)
 
     def refine(self, labels: Iterable[Task], means: Handle, depth: int) -> Iterator[Task]:
         plan, (image, levels) = self.plan, (self.settings.image, self.settings.levels)
@@ -182,9 +181,9 @@ def _as_runs(refine: Callable[..., np.ndarray], *arguments: Any) -> Runs:
 
 
 def _connect(
-    shapes: list[Shapes], across: int, metric: Metric, means: np.ndarray, count: int
+    shapes: list[Shapes], across: int, metric: Metric, means: Means, count: int
 ) -> list[np.ndarray]:
-    return connected_labels(shapes, across, mean_features(means, metric.matrices), count)
+    return connected_labels(shapes, across, mean_features(means.colors, metric.matrices), count)
 
 
 def _paint(runs: Runs, numbers: np.ndarray) -> np.ndarray:
