@@ -19,5 +19,6 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture
 def small_pyramids(monkeypatch):
-    """So that an image small enough for the simulator has several levels."""
+    """So that an image small enough for the simulator has several levels, and several blocks."""
     monkeypatch.setattr("wavecut.superpixel.driver.FEWEST_PIXELS", 40)
+    monkeypatch.setattr("wavecut.superpixel.cuda.threads.PIXELS_PER_BLOCK", 4)

@@ -4,9 +4,16 @@ import contextlib
 import functools
 import os
 import sys
+import threading
+import time
 import types
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from unittest import mock
 
 import numpy as np
+
+#: A block's shared memory, in which no kernel has more than one array at a time.
+_SHARED = np.empty(48 * 1024, np.uint8)
 
 
 class Held(np.lib.mixins.NDArrayOperatorsMixin):
@@ -45,6 +52,10 @@ class Held(np.lib.mixins.NDArrayOperatorsMixin):
         return int(self.array)
 
     @property
+    def data(self):
+        return types.SimpleNamespace(ptr=self.array.ctypes.data)
+
+    @property
     def __cuda_array_interface__(self):
         return self.array.__array_interface__
 
@@ -72,7 +83,7 @@ def _empty(shape, dtype):
     return Held(np.full(shape, -77).astype(dtype))
 
 
-def _replace_cupy():
+def _replace_cupy(multiprocessors=1):
     global REAL
     import cupy as REAL
 
@@ -81,6 +92,8 @@ def _replace_cupy():
         return _on_device(getattr(np, name))
 
     idle = types.SimpleNamespace(synchronize=lambda: None)
+    device = contextlib.nullcontext()
+    device.attributes = {"MultiProcessorCount": multiprocessors}
     cupy = sys.modules["cupy"] = types.ModuleType("cupy")
     vars(cupy).update(
         __getattr__=from_numpy,
@@ -91,32 +104,48 @@ def _replace_cupy():
         asnumpy=lambda held: held.array.copy(),
         from_dlpack=lambda held: Held(held.array),
         cuda=types.SimpleNamespace(
-            Device=contextlib.nullcontext,
-            Stream=types.SimpleNamespace(null=contextlib.nullcontext(idle)),
+            Device=lambda _: device,
             get_current_stream=lambda: idle,
-            runtime=types.SimpleNamespace(getDeviceCount=lambda: 1),
+            runtime=types.SimpleNamespace(getDeviceCount=lambda: 1, getDevice=lambda: 0),
         ),
     )
 
 
-def _replace_cuda(**members):
+def _replace_cuda(launch, **members):
+    """`launch(function, grid, arguments)` takes the place of compiling and of the driver."""
     import numba
 
-    numba.cuda = types.ModuleType("cuda")
-    vars(numba.cuda).update(
-        gpus=[contextlib.nullcontext()], as_cuda_array=lambda held, sync: held.array, **members
+    numba.cuda = _module(
+        jit=lambda **_: lambda function: mock.Mock(py_func=function),
+        as_cuda_array=lambda held, sync: held.array,
+        **members,
+    )
+    from wavecut.superpixel.cuda import runtime
+
+    runtime.Kernel.launch = lambda kernel, grid, arguments, together=False: launch(
+        kernel.compiled.py_func, grid, runtime.for_numba(arguments)
     )
 
 
-class _Uncached:
-    def __init__(self, launcher):
-        self._launcher = launcher
+def _module(**members):
+    made = types.ModuleType("cuda")
+    vars(made).update(members)
+    return made
 
-    def __getitem__(self, sizes):
-        return self._launcher(sizes)
 
-    def enable_caching(self):
-        raise RuntimeError
+def _add(array, index, value):
+    array[index] += value
+    return array[index] - value
+
+
+def _lower(array, index, value):
+    array[index] = min(array[index], value)
+
+
+def _swap(array, index, expected, value):
+    old = array[index]
+    array[index] = value if old == expected else old
+    return old
 
 
 @functools.cache
@@ -130,61 +159,93 @@ def _plain(function):
 
 
 def simulator():
-    """Numba's: a Python thread for each CUDA thread, with real barriers. For tiny images."""
-    os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
-    _replace_cupy()
-    from numba import cuda
-    from numba.cuda.simulator.kernel import _get_kernel_context
+    """A Python thread for each CUDA thread, with real barriers. For tiny images.
 
-    # The simulator shows a kernel's own module where its threads are; our helpers must see it too.
+    Numba's own simulator runs one block after another, so they could not wait for each other.
+    """
+    _replace_cupy(multiprocessors=2)
+    own, lock = threading.local(), threading.Lock()
+
+    def atomic(change):
+        def locked(array, index, *values):
+            if values == (0,):  # A thread that waits gives way.
+                time.sleep(0)
+            with lock:
+                return change(array, index, *values)
+
+        return locked
+
+    def launch(function, grid, arguments):
+        def run(x, y, thread, barrier, shared):
+            vars(own).update(
+                threadIdx=_module(x=thread),
+                blockIdx=_module(x=x, y=y),
+                blockDim=_module(x=barrier.parties),
+                gridDim=_module(x=grid[0], y=grid[1]),
+                syncthreads=barrier.wait,
+                shared=_module(array=shared),
+            )
+            try:
+                _plain(function)(*arguments)
+            except BaseException:
+                barrier.abort()
+                raise
+
+        def shared_array(arrays, size, kind):
+            return arrays.setdefault(sys._getframe(1).f_lineno, np.full(size or 3, -77, kind))
+
+        jobs = []
+        for block in np.ndindex(grid):
+            common = threading.Barrier(3), functools.partial(shared_array, {})
+            jobs += [(*block, thread, *common) for thread in range(3)]
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            for done in as_completed([pool.submit(run, *job) for job in jobs]):
+                done.result()
+
     _replace_cuda(
-        jit=lambda **_: lambda function: _Uncached(lambda at: cuda.jit(_plain(function))[at]),
-        __getattr__=lambda name: getattr(_get_kernel_context(), name),
+        launch,
+        atomic=_module(add=atomic(_add), min=atomic(_lower), cas=atomic(_swap)),
+        threadfence=lambda: None,
+        __getattr__=lambda name: getattr(own, name),
     )
     from wavecut.superpixel.cuda import runtime
 
-    runtime.MOST_THREADS, runtime.FEW_THREADS, runtime.LEAST_BLOCKS = 3, 2, 1
     runtime.MOST_BLOCKS = 3
 
 
 def one_thread():
     """The kernels compiled for the CPU, as one block of one thread. For real photos."""
+    os.environ["NUMBA_BOUNDSCHECK"] = "1"
     _replace_cupy()
-    import numba
+    import numba.extending
 
-    def module(**members):
-        made = types.ModuleType("cuda")
-        vars(made).update(members)
-        return made
+    njit = numba.njit(error_model="numpy", _nrt=False)
+    compiled = functools.cache(njit)
 
-    @numba.njit
-    def add(array, index, value):
-        array[index] += value
-        return array[index] - value
+    @numba.extending.intrinsic
+    def shared_memory(_):
+        def generate(context, builder, *_):
+            address = context.get_constant(numba.uintp, _SHARED.ctypes.data)
+            return builder.inttoptr(address, context.get_value_type(numba.types.voidptr))
 
-    @numba.njit
-    def lower(array, index, value):
-        array[index] = min(array[index], value)
+        return numba.types.voidptr(), generate
 
-    @numba.njit
-    def swap(array, index, expected, value):
-        old = array[index]
-        array[index] = value if old == expected else old
-        return old
-
-    def jit(function):
-        compiled = numba.njit(function, error_model="numpy", boundscheck=True)
-        return _Uncached(lambda _: compiled)
+    @numba.njit(_nrt=True)
+    def shared_array(size, kind):
+        array = numba.carray(shared_memory(), size or 1, kind)
+        array[:] = -77
+        return array
 
     _replace_cuda(
-        jit=lambda **_: jit,
-        threadIdx=module(x=0),
-        blockIdx=module(x=0),
-        blockDim=module(x=1),
-        gridDim=module(x=1),
-        syncthreads=numba.njit(lambda: None),
-        shared=module(array=numba.njit(lambda size, kind: np.full(size, -77, kind))),
-        atomic=module(add=add, min=lower, cas=swap),
+        lambda function, grid, arguments: compiled(function)(*arguments),
+        threadIdx=_module(x=0),
+        blockIdx=_module(x=0, y=0),
+        blockDim=_module(x=1),
+        gridDim=_module(x=1, y=1),
+        syncthreads=njit(lambda: None),
+        threadfence=njit(lambda: None),
+        shared=_module(array=shared_array),
+        atomic=_module(add=njit(_add), min=njit(_lower), cas=njit(_swap)),
     )
 
 

@@ -7,7 +7,7 @@ from helpers import asa, assert_partition, command, islands, painted, patches
 from PIL import Image
 
 import wavecut
-from wavecut.superpixel.cuda import marching, merging, metric, pyramid, refinement
+from wavecut.superpixel.cuda import metric, pyramid, runtime, scaling, threads
 
 RUNS_ON = None, "simulator", "one-thread"
 pytestmark = pytest.mark.usefixtures("small_pyramids")
@@ -66,14 +66,26 @@ def test_each_size_is_the_cpus_own():
 
     values = painted(TRUTH, 5).astype(np.float32)
     expected = list(on_cpu(as_raster(as_values(values)), 30, 1))
-    found = list(
-        pyramid.pyramid(pyramid.stack_of(cupy.asarray(values[None]), None, False, None), 30)
-    )
+    pixels = scaling.to_pixels(cupy.asarray(values[None]), None, False, None)
+    found = list(pyramid.pyramid(pyramid.Stack(pixels, cupy.empty((0, 0), bool)), 30))
     assert len(found) == 3
     for stack, level in zip(found, expected, strict=True):
         assert np.abs(cupy.asnumpy(stack.pixels[0]).astype(int) - level.pixels).max() <= 1
     fitted = cupy.asnumpy(metric.fit_metrics(found[1], False, 2))[0]
     assert np.allclose(fitted, fit_metric(expected[1], False, 2), rtol=0.01, atol=1e-4)
+
+
+@pytest.mark.parametrize("few", [0, 10**6])
+def test_each_image_of_a_batch_gets_the_cpus_curve(monkeypatch, few):
+    from wavecut.core.image import batch_pixels
+
+    for module in ("core.scaling", "superpixel.cuda.scaling"):
+        monkeypatch.setattr(f"wavecut.{module}.FEW_VALUES", few)
+    values = np.stack([IMAGE / 255, IMAGE - 300.0, np.exp(IMAGE / 16), IMAGE / 3]).astype("f4")
+    values[3, 0, 0] = 1e6
+    planes = cupy.asarray(values.transpose(0, 3, 1, 2), order="C").transpose(0, 2, 3, 1)
+    pixels = cupy.asnumpy(scaling.to_pixels(planes, None, True, None))
+    assert np.abs(pixels.astype(int) - batch_pixels(values, None)).max() <= 1
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -112,8 +124,10 @@ def test_a_batch_gives_what_its_images_give_alone():
 
 def test_the_number_of_threads_changes_nothing(monkeypatch):
     expected = divide(IMAGE, 9)
-    for kernel in (metric._fit, marching._march, merging._merge, refinement._refine):
-        monkeypatch.setattr(kernel, "threads", 1)
+    monkeypatch.setattr(threads, "PIXELS_PER_BLOCK", IMAGE.size)
+    monkeypatch.setattr(runtime, "MOST_BLOCKS", 1)
+    for kind in (runtime.Kernel, threads.ImageKernel):
+        monkeypatch.setattr(kind, "threads", 1)
     assert np.array_equal(divide(IMAGE, 9), expected)
 
 

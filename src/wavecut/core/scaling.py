@@ -12,7 +12,7 @@ from wavecut.core.missing import Imputer
 #: Values are scaled this many at a time, which keeps the temporaries in cache.
 _CHUNK = 1 << 17
 #: Up to here, looking at all of an image's values is quicker than sampling them.
-_FEW_VALUES = 1 << 17
+FEW_VALUES = 1 << 17
 #: About this many pairs of pixels are sampled, and this many extremes kept at each end of a band.
 SAMPLE = 1 << 13
 EXTREMES = 256
@@ -151,7 +151,7 @@ def has_odd_bands(bands: int) -> bool:
 def each_to_bytes(images: np.ndarray) -> np.ndarray:
     """Each of some whole images through a curve of its own, which its bands share."""
     is_done = np.zeros(len(images), bool)
-    if images[0].size > _FEW_VALUES:
+    if images[0].size > FEW_VALUES:
         scaled = np.empty(images.shape, np.uint8)
     else:
         is_planar = images.strides[-1] > images.strides[-2]  # As PyTorch has them.

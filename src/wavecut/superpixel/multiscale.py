@@ -46,7 +46,7 @@ def multiscale_superpixels(
     the count. The parts of a tiled image share a `metric`, which is otherwise fitted here.
     """
     is_free = seeds is None and not (texture or edges or even)
-    if is_free and raster.valid is not None and (crop := _cropped(raster)):
+    if is_free and raster.valid is not None and (crop := cropped(raster)):
         labels = np.zeros(raster.shape, np.int32)
         labels[crop[0]] = multiscale_superpixels(
             crop[1], count, threads, weight=weight, metric=metric
@@ -67,7 +67,7 @@ def multiscale_superpixels(
     return coarse_to_fine(CpuStages(schedule, levels, metric, threads, edges, guidance))
 
 
-def _cropped(raster: Raster) -> tuple[tuple[slice, ...], Raster] | None:
+def cropped(raster: Raster) -> tuple[tuple[slice, ...], Raster] | None:
     """The box around the valid pixels, if it is smaller: cells fit it, and no time goes on the rest."""
     valid, axes = np.asarray(raster.valid), range(len(raster.shape))
     spans = (np.flatnonzero(valid.any(tuple({*axes} - {axis}))) for axis in axes)

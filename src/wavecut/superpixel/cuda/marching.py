@@ -1,4 +1,4 @@
-"""The march, with the front advanced in parallel.
+"""The march from the caller's seeds, with the front advanced in parallel.
 
 In each round every pixel beside a front takes its best offer, and all whose time is near the
 soonest freeze at once, like a bucket of the CPU's queue.
@@ -12,55 +12,55 @@ from wavecut.core.jit import Whole, formula
 from wavecut.core.pyramid import grid_of
 from wavecut.features.color import matrix_of, mixed
 from wavecut.superpixel.cuda.pyramid import Stack, is_valid
-from wavecut.superpixel.cuda.runtime import block_range, cuda, cupy, image_kernel, thread_range
+from wavecut.superpixel.cuda.runtime import cuda, cupy
+from wavecut.superpixel.cuda.threads import Group, ImageKernel, group_range, image_range, wait_for
+from wavecut.superpixel.guided import GAIN
 from wavecut.superpixel.marching import Fronts, Quadratic, offer
-from wavecut.superpixel.multiscale import GAIN
+from wavecut.superpixel.refinement import packed_mean
 
-#: Times up to this many of the soonest freeze with it. Chosen on BSDS500 train: pieces of a few
-#: pixels lose nothing to a wide bucket, but fronts from the caller's seeds go far.
-WIDE_BUCKET = 2.0
-NARROW_BUCKET = 1.15
+#: Times up to this many of the soonest freeze with it. Chosen on BSDS500 train.
+BUCKET = 1.15
 _UNSEEN, _WAITING = -1, -2
+_NEVER = np.float32(np.inf).view(np.int32)
 _AXIS_WEIGHTS = np.float32(1), np.float32(1)
 _slowness = formula(Quadratic.slowness)
 
 
-class Pieces(NamedTuple):
-    """For each image; see `Fronts`."""
+class _March(NamedTuple):
+    """A march's state, for each image. The first four are its `Fronts`."""
 
     labels: np.ndarray
+    arrival: np.ndarray
     centres: np.ndarray
     sizes: np.ndarray
-
-
-class _March(NamedTuple):
-    """The rest of a march's state, for each image."""
-
-    arrival: np.ndarray
     claims: np.ndarray  #: the label of each pixel's best offer
     features: np.ndarray
     waiting: np.ndarray  #: two lists of pixels: this round's, and the next one's
     totals: np.ndarray  #: each label's sum in each band, and then its size
+    counts: np.ndarray  #: the lengths of those lists
+    soonest: np.ndarray  #: the least arrival of those that wait, as its bits
 
 
-def march(level: Stack, metrics: np.ndarray, starts: np.ndarray, bucket: float) -> Pieces:
-    """A piece for each of the `starts`, which are positions on the framed grid."""
-    images, bands, size = len(level.pixels), level.pixels.shape[3], grid_of(level.shape).size
-    pieces = Pieces(
+def march(level: Stack, metrics: np.ndarray, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A label for each of the `seeds`, which are the level's own pixels, and their packed means."""
+    images, bands, grid = len(level.pixels), level.pixels.shape[3], grid_of(level.shape)
+    starts, size = grid.locate(seeds), grid.size
+    state = _March(
         cupy.zeros((images, size), np.int32),
+        cupy.empty((images, size), np.float32),
         cupy.empty((images, len(starts) + 1, bands), np.float32),
         cupy.empty((images, len(starts) + 1), np.float32),
-    )
-    state = _March(
-        cupy.empty((images, size), np.float32),
         cupy.empty((images, size), np.int32),
         cupy.empty((images, size, bands), np.float32),
         cupy.empty((images, 2, size), np.int32),
         cupy.zeros((images, len(starts) + 1, bands + 1), np.int64),
+        cupy.zeros((images, 2), np.int32),
+        cupy.empty((images, 1), np.int32),
     )
     velocity = Quadratic(np.float32(1), np.float32(GAIN))
-    _march(images, level, metrics, cupy.asarray(starts), velocity, bucket, pieces, state)
-    return pieces
+    means = cupy.empty((images, bands // 3, len(starts) + 1), np.int32)
+    _march(images, size, level, metrics, cupy.asarray(starts), velocity, state, means)
+    return state.labels.reshape(images, *grid.framed_shape)[:, 1:-1, 1:-1].copy(), means
 
 
 @formula
@@ -79,7 +79,6 @@ def _project(metric: np.ndarray, sums: np.ndarray, count: Whole, out: np.ndarray
 
 @formula
 def _freeze(
-    labels: np.ndarray,
     own: _March,
     pixels: np.ndarray,
     pixel: int,
@@ -88,13 +87,13 @@ def _freeze(
 ) -> None:
     """Its neighbours that no front had touched wait from now on."""
     label, down = own.claims[pixel], pixels.shape[1] + 2
-    labels[pixel], total = label, own.totals[label]
+    own.labels[pixel], total = label, own.totals[label]
     y, x = divmod(pixel, down)
     for band in range(pixels.shape[2]):
         cuda.atomic.add(total, band, np.int64(pixels[y - 1, x - 1, band]))
     cuda.atomic.add(total, pixels.shape[2], 1)
     for step in (-down, -1, 1, down):
-        if cuda.atomic.cas(labels, pixel + step, _UNSEEN, _WAITING) == _UNSEEN:
+        if cuda.atomic.cas(own.labels, pixel + step, _UNSEEN, _WAITING) == _UNSEEN:
             later[cuda.atomic.add(counts, 0, 1)] = pixel + step
 
 
@@ -116,55 +115,69 @@ def _take_offers(
     return best
 
 
-@image_kernel
+@formula
+def _state_of(state: _March, image: int) -> _March:
+    return _March(
+        state.labels[image],
+        state.arrival[image],
+        state.centres[image],
+        state.sizes[image],
+        state.claims[image],
+        state.features[image],
+        state.waiting[image],
+        state.totals[image],
+        state.counts[image],
+        state.soonest[image],
+    )
+
+
+@ImageKernel
 def _march(
+    group: Group,
     level: Stack,
     metrics: np.ndarray,
     starts: np.ndarray,
     velocity: Quadratic,
-    bucket: float,
-    pieces: Pieces,
     state: _March,
+    means: np.ndarray,
 ) -> None:
     images, height, width, bands = level.pixels.shape
-    counts = cuda.shared.array(1, np.int32)
-    soonest = cuda.shared.array(1, np.float32)
-    for image in block_range(images):
+    for image in image_range(images):
         pixels, metric = level.pixels[image], metrics[image]
-        arrival, claims, features, lists, totals = state
-        own = _March(arrival[image], claims[image], features[image], lists[image], totals[image])
-        fronts = Fronts(
-            pieces.labels[image], own.arrival, pieces.centres[image], pieces.sizes[image]
-        )
-        for index in thread_range(height * width):
+        own = _state_of(state, image)
+        fronts = Fronts(own.labels, own.arrival, own.centres, own.sizes)
+        for index in group_range(height * width):
             y, x = divmod(index, width)
             pixel = (y + 1) * (width + 2) + x + 1
             fronts.labels[pixel] = _UNSEEN if is_valid(level, y, x) else 0
             _project(metric, pixels[y, x], 1, own.features[pixel])
-        cuda.syncthreads()
-        for index in thread_range(len(starts)):
+        wait_for(group)
+        for index in group_range(len(starts)):
             pixel = own.waiting[0, index] = starts[index]
             fronts.labels[pixel], own.arrival[pixel], own.claims[pixel] = _WAITING, 0, index + 1
+        wait_for(group)
         waiting, turn, due = len(starts), 0, np.float32(0)
         while waiting:
-            for _ in thread_range(1):
-                counts[0], soonest[0] = 0, np.inf
-            cuda.syncthreads()
-            now, later = own.waiting[turn], own.waiting[1 - turn]
-            for index in thread_range(waiting):
+            now, later, counts = own.waiting[turn], own.waiting[1 - turn], own.counts[1 - turn :]
+            for index in group_range(waiting):
                 if own.arrival[now[index]] <= due:
-                    _freeze(fronts.labels, own, pixels, now[index], later, counts)
+                    _freeze(own, pixels, now[index], later, counts)
                 else:
                     later[cuda.atomic.add(counts, 0, 1)] = now[index]
-            cuda.syncthreads()
-            for label in thread_range(len(own.totals)):
+            wait_for(group)
+            for _ in group_range(1):
+                own.counts[turn], own.soonest[0] = 0, _NEVER
+            for label in group_range(len(own.totals)):
                 fronts.sizes[label] = size = own.totals[label, bands]
                 _project(metric, own.totals[label], size, fronts.centres[label])
-            cuda.syncthreads()
+            wait_for(group)
             waiting, turn, least = counts[0], 1 - turn, np.float32(np.inf)
-            for index in thread_range(waiting):
+            for index in group_range(waiting):
                 least = min(least, _take_offers(fronts, own, velocity, later[index], width + 2))
-            cuda.atomic.min(soonest, 0, least)
-            cuda.syncthreads()
-            due = soonest[0] * np.float32(bucket)
-            cuda.syncthreads()
+            if least < np.inf:
+                cuda.atomic.min(own.soonest, 0, np.float32(least).view(np.int32))
+            wait_for(group)
+            due = np.int32(own.soonest[0]).view(np.float32) * np.float32(BUCKET)
+        for label in group_range(len(own.totals)):
+            for word in range(bands // 3):
+                means[image, word, label] = packed_mean(own.totals[label], word)

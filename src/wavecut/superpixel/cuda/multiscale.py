@@ -20,19 +20,19 @@ from wavecut.core.image import (
     as_values,
     batch_mask,
 )
-from wavecut.core.pyramid import grid_of
 from wavecut.core.runs import Runs
 from wavecut.core.scaling import MOST_PLAIN_BANDS
 from wavecut.superpixel.connectivity import enforce_connectivity
-from wavecut.superpixel.cuda.marching import NARROW_BUCKET, WIDE_BUCKET, march
-from wavecut.superpixel.cuda.merging import merge
+from wavecut.superpixel.cuda.dividing import divide
+from wavecut.superpixel.cuda.marching import march
 from wavecut.superpixel.cuda.metric import fit_metrics
-from wavecut.superpixel.cuda.pyramid import Stack, pyramid, stack_of
-from wavecut.superpixel.cuda.refinement import Energy, packed_means, refine_boundaries
+from wavecut.superpixel.cuda.pyramid import Stack, pyramid
+from wavecut.superpixel.cuda.refinement import Energy, refine_boundaries
 from wavecut.superpixel.cuda.runtime import cupy, working_on
+from wavecut.superpixel.cuda.scaling import to_pixels
 from wavecut.superpixel.driver import Request, Schedule, coarse_to_fine, smoothness_at
-from wavecut.superpixel.multiscale import PIXELS_PER_PIECE, starts_for
-from wavecut.superpixel.refinement import mean_features
+from wavecut.superpixel.multiscale import cropped
+from wavecut.superpixel.refinement import Means, mean_features
 from wavecut.superpixel.seeds import count_and_seeds
 
 _SQUARE = (1.0, 1.0)
@@ -62,10 +62,23 @@ def _divide(values: np.ndarray, valid: np.ndarray | None, request: Request) -> n
     valid, bands = None if valid is None or valid.all() else valid, values.shape[3]
     raster = Raster(np.broadcast_to(np.uint8(0), values.shape[1:]), valid, False, _SQUARE)
     count, seeds = count_and_seeds(raster, request.n_segments, request.size, request.seeds)
-    color, held = as_color(request.color, bands), None if valid is None else cupy.asarray(valid)
-    stack = stack_of(values, held, color, as_ranges(request.value_range, bands))
-    schedule = Schedule(raster.shape, raster.area, count, seeds, request.weight)
-    return coarse_to_fine(CudaStages(schedule, stack, color))
+    color = as_color(request.color, bands)
+    pixels = to_pixels(values, valid, color, as_ranges(request.value_range, bands))
+
+    def labels_of(pixels: np.ndarray, raster: Raster) -> np.ndarray:
+        schedule = Schedule(raster.shape, raster.area, count, seeds, request.weight)
+        mask = (
+            cupy.empty((0, 0), bool)
+            if raster.valid is None
+            else cupy.asarray(raster.valid, order="C")
+        )
+        return coarse_to_fine(CudaStages(schedule, Stack(pixels, mask), color))
+
+    if valid is None or seeds is not None or not (crop := cropped(raster)):
+        return labels_of(pixels, raster)
+    labels, box = cupy.zeros(pixels.shape[:3], np.int32), (slice(None), *crop[0])
+    labels[box] = labels_of(cupy.ascontiguousarray(pixels[box]), crop[1])
+    return labels
 
 
 #: Values on the device and masks on the host, both with a first axis of images, and what is left to do.
@@ -128,28 +141,21 @@ class CudaStages:
             cupy.empty((0, 2), np.int64) if seeds is None else cupy.asarray(seeds, order="C")
         )
 
-    def divide(self) -> tuple[np.ndarray, np.ndarray]:
-        schedule, level, grid = self.schedule, self.levels[-1], grid_of(self.levels[-1].shape)
-        if schedule.seeds is None:
-            mask = cupy.asnumpy(level.valid) if level.valid.size else None
-            starts, bucket = (
-                starts_for(grid, mask, _SQUARE, schedule, PIXELS_PER_PIECE),
-                WIDE_BUCKET,
-            )
-        else:
-            starts, bucket = grid.locate(schedule.seeds >> self.depths - 1), NARROW_BUCKET
-        pieces = march(level, self.metrics, starts, bucket)
-        labels = merge(self.levels, pieces, schedule.count, float(min(schedule.color_weight, 1)))
-        return labels, packed_means(self.levels[-1], labels, self.schedule.count)
+    def divide(self) -> tuple[np.ndarray, Means]:
+        if (seeds := self.schedule.seeds) is None:
+            return divide(self.levels, self.metrics, self.schedule)
+        labels, colors = march(self.levels[-1], self.metrics, seeds >> self.depths - 1)
+        corners, roughness = (cupy.empty((len(labels), 0), kind) for kind in (np.int32, np.float32))
+        return labels, Means(colors, corners, roughness, 1.0)
 
-    def refine(self, labels: np.ndarray, means: np.ndarray, depth: int) -> np.ndarray:
+    def refine(self, labels: np.ndarray, means: Means, depth: int) -> np.ndarray:
         energy = Energy(self.metrics, means, smoothness_at(depth), self.pins, depth)
         return refine_boundaries(self.levels[depth], labels, energy)
 
-    def enforce_connectivity(self, labels: np.ndarray, means: np.ndarray) -> np.ndarray:
+    def enforce_connectivity(self, labels: np.ndarray, means: Means) -> np.ndarray:
         if not self.levels[0].valid.size or self.depths == 1:
             return labels
-        features = mean_features(cupy.asnumpy(means[0]), cupy.asnumpy(self.metrics[0]))
+        features = mean_features(cupy.asnumpy(means.colors[0]), cupy.asnumpy(self.metrics[0]))
         runs = _runs_of(labels[0], self.schedule.count)
         pieces = enforce_connectivity(runs, features, _SQUARE, self.schedule.seeds)
         return labels if pieces is None else _paint(pieces)[None]

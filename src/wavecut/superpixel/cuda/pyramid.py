@@ -1,4 +1,4 @@
-"""A batch's 8-bit pixels, at sizes that halve."""
+"""A batch's pixels, at sizes that halve."""
 
 import math
 from collections.abc import Iterator
@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecut.core.curves import Curve
 from wavecut.core.jit import formula
-from wavecut.core.scaling import curves_for, gain_for, sample_of
-from wavecut.superpixel.cuda.runtime import block_range, cupy, pixel_kernel, thread_range
+from wavecut.superpixel.cuda.runtime import Kernel, cupy
+from wavecut.superpixel.cuda.threads import block_range, thread_range
 
 
 class Stack(NamedTuple):
@@ -25,60 +24,6 @@ class Stack(NamedTuple):
     @property
     def area(self) -> int:
         return int(cupy.count_nonzero(self.valid)) if self.valid.size else math.prod(self.shape)
-
-
-def stack_of(
-    values: np.ndarray, valid: np.ndarray | None, color: bool, ranges: np.ndarray | None
-) -> Stack:
-    """As `as_raster`, for (images, height, width, bands) values with any strides."""
-    images, height, width, bands = values.shape
-    mask = cupy.empty((0, 0), bool) if valid is None else cupy.ascontiguousarray(valid)
-    if values.dtype == np.uint8 and ranges is None and bands % 3 == 0:
-        return Stack(cupy.ascontiguousarray(values), mask)
-    if values.dtype == np.uint8 or ranges is not None:
-        low, high = np.broadcast_to(
-            (0.0, 255.0) if ranges is None else ranges, (images, bands, 2)
-        ).transpose(2, 0, 1)
-    else:
-        curves = [
-            curves_for(sample_of(image, valid, to_host=cupy.asnumpy), color) for image in values
-        ]
-        if any(len(curve.values) > 2 for each in curves for curve in each):
-            bent = cupy.stack(
-                [_bent(image, each) for image, each in zip(values, curves, strict=True)]
-            )
-            return stack_of(bent, valid, color, np.array([0.0, 255.0]))
-        low, high = np.array([[curve.values for curve in each] for each in curves]).transpose(
-            2, 0, 1
-        )
-    pixels = cupy.empty((images, height, width, -(-bands // 3) * 3), np.uint8)
-    _scale(images * height, values, cupy.asarray(np.stack([low, gain_for(low, high)])), pixels)
-    return Stack(pixels, mask)
-
-
-def _bent(image: np.ndarray, curves: list[Curve]) -> np.ndarray:
-    bands = (cupy.ascontiguousarray(image[..., band]) for band in range(len(curves)))
-    return cupy.stack(
-        [
-            cupy.interp(band, *map(cupy.asarray, curve))
-            for band, curve in zip(bands, curves, strict=True)
-        ],
-        -1,
-    )
-
-
-@pixel_kernel
-def _scale(values: np.ndarray, scales: np.ndarray, pixels: np.ndarray) -> None:
-    images, height, width, bands = values.shape
-    for row in block_range(images * height):
-        image, y = divmod(row, height)
-        for x in thread_range(width):
-            for band in range(pixels.shape[3]):
-                own, byte = min(band, bands - 1), 0.0  # Grey is repeated; other bands are padded.
-                if band < bands or bands == 1:
-                    low, gain = scales[0, image, own], scales[1, image, own]
-                    byte = (values[image, y, x, own] - low) * gain + 0.5
-                pixels[image, y, x, band] = int(min(byte, 255.0)) if byte > 0 else 0
 
 
 def pyramid(level: Stack, fewest: float) -> Iterator[Stack]:
@@ -101,7 +46,7 @@ def is_valid(stack: Stack, y: int, x: int) -> bool:
     return stack.valid.size == 0 or stack.valid[y, x]
 
 
-@pixel_kernel
+@Kernel
 def _halve(fine: Stack, coarse: Stack) -> None:
     images, height, width, bands = coarse.pixels.shape
     for row in block_range(images * height):

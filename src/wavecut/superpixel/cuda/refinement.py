@@ -12,20 +12,16 @@ from wavecut.core.jit import formula
 from wavecut.features.color import matrix_of
 from wavecut.superpixel.connectivity import is_simple_point
 from wavecut.superpixel.cuda.pyramid import Stack, is_valid
-from wavecut.superpixel.cuda.runtime import (
-    block_range,
-    cuda,
-    cupy,
-    image_kernel,
-    pixel_kernel,
-    thread_range,
-)
+from wavecut.superpixel.cuda.runtime import Kernel, cuda, cupy
+from wavecut.superpixel.cuda.threads import block_range, thread_range
+from wavecut.superpixel.driver import FLAT
 from wavecut.superpixel.refinement import (
     REACH,
+    Means,
     candidate_of,
+    flat_candidate,
     neighbour_margin,
     packed,
-    packed_mean,
     prefers_candidate,
     squared_gaps,
 )
@@ -38,35 +34,10 @@ class Energy(NamedTuple):
     """As on the CPU, with a metric and region means for each image."""
 
     metrics: np.ndarray
-    means: np.ndarray
+    means: Means
     smoothness: float
     seeds: np.ndarray  #: (K, 2) pixels that keep their labels, or none
-    depth: int  #: how often the seeds' image has been halved
-
-
-def packed_means(level: Stack, labels: np.ndarray, count: int) -> np.ndarray:
-    """(images, groups, labels); as on the CPU."""
-    images, bands = len(labels), level.pixels.shape[3]
-    means = cupy.empty((images, bands // 3, count + 1), np.int32)
-    totals = cupy.zeros((images, count + 1, bands + 1), np.int64)
-    _add_up(images, level.pixels, labels, totals, means)
-    return means
-
-
-@image_kernel
-def _add_up(pixels: np.ndarray, labels: np.ndarray, totals: np.ndarray, means: np.ndarray) -> None:
-    images, height, width, bands = pixels.shape
-    for image in block_range(images):
-        for index in thread_range(height * width):
-            y, x = divmod(index, width)
-            total = totals[image, labels[image, y, x]]
-            for band in range(bands):
-                cuda.atomic.add(total, band, np.int64(pixels[image, y, x, band]))
-            cuda.atomic.add(total, bands, 1)
-        cuda.syncthreads()
-        for label in thread_range(totals.shape[1]):
-            for group in range(bands // 3):
-                means[image, group, label] = packed_mean(totals[image, label], group)
+    depth: int  #: how often the image has been halved
 
 
 def refine_boundaries(level: Stack, labels: np.ndarray, energy: Energy) -> np.ndarray:
@@ -75,6 +46,11 @@ def refine_boundaries(level: Stack, labels: np.ndarray, energy: Energy) -> np.nd
     shift, out = int(labels.shape[1:] != level.shape), cupy.empty(level.pixels.shape[:3], np.int32)
     _refine(len(out) * down * across, level, labels, shift, energy, (down, across), out)
     return out
+
+
+@formula
+def means_of_image(means: Means, image: int) -> Means:
+    return Means(means.colors[image], means.corners[image], means.roughness[image], means.unit)
 
 
 @formula
@@ -88,20 +64,27 @@ def _refine_pixel(
         seed = energy.seeds[own - 1]
         if seed[0] >> energy.depth == y and seed[1] >> energy.depth == x:
             return
-    values, means = level.pixels[image, y, x], energy.means[image]
-    to_own = to_other = np.float32(0)
-    for group in range(len(means)):
-        matrix, band = matrix_of(energy.metrics[image], group), 3 * group
+    values, metric = level.pixels[image, y, x], energy.metrics[image]
+    means = means_of_image(energy.means, image)
+    to_own = to_other = lead = np.float32(0)
+    between = np.float32(0 if means.corners.size else np.inf)
+    for group in range(len(metric)):
+        matrix, colors, band = matrix_of(metric, group), means.colors[group], 3 * group
         bands = packed(values[band], values[band + 1], values[band + 2])
-        gaps = squared_gaps(matrix, bands, means[group, own], means[group, candidate])
-        to_own, to_other = to_own + gaps[0], to_other + gaps[1]
-    margin, one = neighbour_margin(tile, pixel, _STEPS, candidate), np.float32(1)
+        gaps = squared_gaps(matrix, bands, colors[own], colors[candidate])
+        to_own, to_other, between = to_own + gaps[0], to_other + gaps[1], between + gaps[2]
+    margin = neighbour_margin(tile, pixel, _STEPS, candidate)
     support = np.float32(energy.smoothness) * np.float32(margin)
-    if prefers_candidate((to_own, to_other, one), one, support, one):
+    if between < np.float32(FLAT**2):
+        step, half = np.float32(means.unit * (1 << energy.depth)), np.float32(0.5)
+        place = np.float32(0), (np.float32(y) + half) * step, (np.float32(x) + half) * step
+        candidate, lead = flat_candidate(tile, pixel, _STEPS, place, metric, means, FLAT)
+        lead /= step
+    if prefers_candidate((to_own, to_other, between), lead, support, np.float32(1 / FLAT**2)):
         tile[pixel] = candidate
 
 
-@pixel_kernel
+@Kernel
 def _refine(
     level: Stack,
     labels: np.ndarray,

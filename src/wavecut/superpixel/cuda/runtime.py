@@ -1,12 +1,14 @@
-"""How CUDA kernels are compiled and launched, and how their threads share work.
+"""How CUDA kernels are compiled and launched.
 
-Every loop strides over its items, so a kernel is right with any number of blocks and threads. Threads
-combine only integers and minima, whose order does not matter: that makes results repeatable.
+Numba compiles them, and CuPy launches them. Numba's own launch converts and types each array anew,
+which takes several times as long as most of these kernels run. So the arguments are laid out here as
+its kernels expect them, and `pyproject.toml` bounds its version.
 """
 
 import contextlib
 import os
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from wavecut.core.checks import DeviceError, needs
-from wavecut.core.jit import Whole, formula, stamped
+from wavecut.core.jit import stamped
 
 if not os.access(Path.home(), os.W_OK):  # CuPy makes its cache there as it is imported.
     _cache = tempfile.TemporaryDirectory()
@@ -25,89 +27,71 @@ with needs("The GPU", "gpu"):
     import numba_cuda  # noqa: F401 (without it, Numba's own outdated target would load)
     from numba import cuda
 
-#: Of a block that has a whole image to itself, and of one that has a row or a tile.
-MOST_THREADS = 512
-FEW_THREADS = 256
-#: Numba warns of fewer blocks; those with no work end at once.
-LEAST_BLOCKS = 128
-MOST_BLOCKS = 2**16
+#: CUDA's limit along a grid's second axis, and enough along the first.
+MOST_BLOCKS = 2**16 - 1
+#: Numba's first look at the devices fails in two threads at once.
+_loading = threading.Lock()
 
 
 class Kernel:
     """`kernel(blocks, *arguments)` launches it, with CuPy arrays, numbers and tuples of those."""
 
-    def __init__(self, function: Callable[..., None], threads: int) -> None:
-        self.compiled, self.threads = cuda.jit(launch_bounds=threads)(stamped(function)), threads
+    threads = 256
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self.compiled = cuda.jit(launch_bounds=self.threads)(stamped(function))
         with contextlib.suppress(RuntimeError):  # No folder is writable: run uncached.
             self.compiled.enable_caching()
+        self._loaded: dict[object, Callable[..., None]] = {}
 
     def __call__(self, blocks: int, *arguments: Any) -> None:
-        grid = min(max(blocks, LEAST_BLOCKS), MOST_BLOCKS)
-        self.compiled[grid, self.threads](*map(_as_argument, arguments))
+        self.launch((min(blocks, MOST_BLOCKS), 1), arguments)
+
+    def launch(self, grid: tuple[int, int], arguments: tuple, together: bool = False) -> None:
+        """On the current stream. Blocks that wait for each other must all run `together`."""
+        words: list[float | np.generic] = []
+        device = cupy.cuda.runtime.getDevice()
+        kinds = device, _lay_out(arguments, words)
+        if kinds not in self._loaded:
+            self._loaded[kinds] = self._load(device, arguments)
+        shared = 8 * self.threads  # A word for each, in which a block adds up its threads' values.
+        self._loaded[kinds](grid, (self.threads,), words, shared, None, together)
+
+    def _load(self, device: int, arguments: tuple) -> Callable[..., None]:
+        with _loading, cuda.gpus[device]:
+            signature = tuple(map(self.compiled.typeof_pyval, for_numba(arguments)))
+            kernel, module = self.compiled.compile(signature), cupy.cuda.Module()
+            module.load(bytes(kernel.library.get_cubin().code))
+        return module.get_function(kernel.entry_name)
 
 
-def image_kernel(function: Callable[..., None]) -> Kernel:
-    """A block works on a whole image, so its barriers can order a loop that a grid's could not."""
-    return Kernel(function, MOST_THREADS)
-
-
-def pixel_kernel(function: Callable[..., None]) -> Kernel:
-    return Kernel(function, FEW_THREADS)
-
-
-def _as_argument(value: Any) -> Any:
+def _lay_out(value: Any, words: list[float | np.generic]) -> object:
+    """Append the parameters that stand for the value, and return all that its type depends on."""
     if isinstance(value, tuple):
-        return getattr(type(value), "_make", tuple)(map(_as_argument, value))
+        return type(value), *[_lay_out(each, words) for each in value]
+    if isinstance(value, cupy.ndarray):  # The first two are for an owner, which a kernel has not.
+        words += 0, 0, value.size, value.itemsize, value.data.ptr, *value.shape, *value.strides
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous
+    words.append(value)
+    return type(value)
+
+
+def for_numba(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return getattr(type(value), "_make", tuple)(map(for_numba, value))
     return cuda.as_cuda_array(value, sync=False) if isinstance(value, cupy.ndarray) else value
 
 
 @contextlib.contextmanager
 def working_on(index: int) -> Iterator[None]:
-    """CuPy and Numba on one device's default stream, after the caller's work and before its next."""
+    """On a device's current stream, whose work is done when this ends."""
     try:
         found = cupy.cuda.runtime.getDeviceCount()
     except cupy.cuda.runtime.CUDARuntimeError as error:
         raise DeviceError(index, str(error)) from None
     if index >= found:
         raise DeviceError(index, f"there are {found}")
-    with cupy.cuda.Device(index), cuda.gpus[index]:
+    with cupy.cuda.Device(index):
+        yield
         cupy.cuda.get_current_stream().synchronize()
-        with cupy.cuda.Stream.null as stream:
-            yield
-            stream.synchronize()
-
-
-@formula
-def block_range(count: int) -> range:
-    """This block's items."""
-    return range(cuda.blockIdx.x, count, cuda.gridDim.x)
-
-
-@formula
-def thread_range(count: Whole) -> range:
-    """This thread's part of its block's items."""
-    return range(cuda.threadIdx.x, count, cuda.blockDim.x)
-
-
-@formula
-def thread_chunk(count: int) -> range:
-    """As `thread_range`, but consecutive, and after those of the threads before."""
-    share = (count + cuda.blockDim.x - 1) // cuda.blockDim.x
-    return range(cuda.threadIdx.x * share, min((cuda.threadIdx.x + 1) * share, count))
-
-
-@formula
-def sums_around(value: Whole, shared: np.ndarray) -> tuple[int, int]:
-    """The sum of the earlier threads' values, and of all. Every thread of the block must call it."""
-    thread, step = cuda.threadIdx.x, 1
-    shared[thread] = value
-    cuda.syncthreads()
-    while step < cuda.blockDim.x:
-        earlier = shared[thread - step] if thread >= step else 0
-        cuda.syncthreads()
-        shared[thread] += earlier
-        cuda.syncthreads()
-        step *= 2
-    sums = shared[thread] - value, shared[cuda.blockDim.x - 1]
-    cuda.syncthreads()
-    return sums
