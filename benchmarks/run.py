@@ -7,6 +7,7 @@ from pathlib import Path
 #: Each module's suites. Only a module that runs is imported, and needs its peers.
 MODULES = {
     "superpixels": ["small", "counts", "large"],
+    "speed": ["every_size", "threads", "shapes"],
     "papers": ["regions", "published", "stripes", "scores"],
     "learned": ["learned_speed", "learned_accuracy", "fields", "boundaries"],
     "meals": ["foods", "names", "foods_speed", "training"],

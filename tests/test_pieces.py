@@ -8,7 +8,7 @@ from skimage import data, graph, measure
 import wavecut
 from wavecut.core.image import Raster
 from wavecut.core.pyramid import full_size
-from wavecut.superpixel import multiscale, pieces, strips
+from wavecut.superpixel import multiscale, pieces, refinement, strips
 from wavecut.superpixel.lattice import lattice_on
 from wavecut.superpixel.piece_graph import TUNING, Task, piece_graph
 
@@ -111,3 +111,21 @@ def test_a_batch_of_thumbnails_gives_what_they_give_alone(kind, layout):
     assert np.array_equal(
         found, [wavecut.superpixels(each, 20, channel_axis=axis) for each in given]
     )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_threads_that_share_any_rows_agree(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    shape = tuple(rng.integers(150, 400, 2) if seed % 2 else rng.integers(20, 60, 3))
+    image = painted(patches(shape, 30), noise=25)
+    options = {"edges": rng.random(shape)} if seed > 5 else {}
+    alone = wavecut.superpixels(image, 25, threads=1, spacing=(1.01, 1, 1)[: len(shape)], **options)
+
+    def apart(work, rows, *_):
+        for n in rng.permutation(7).tolist():
+            work(slice(rows * n // 7, rows * (n + 1) // 7))
+
+    monkeypatch.setattr(refinement, "share", apart)
+    wavecut.superpixels(image[::-1], 25)  # So that no freed memory holds the right labels.
+    shared = wavecut.superpixels(image, 25, spacing=(1.01, 1, 1)[: len(shape)], **options)
+    assert np.array_equal(shared, alone)

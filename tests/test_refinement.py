@@ -20,9 +20,7 @@ def refined(image, labels, metric, smoothness, seeds=(), edge_weights=None, pass
     weights = np.empty(0, np.uint8) if edge_weights is None else grid.frame(edge_weights, np.uint8)
     colors = packed_means(level, grid.frame(labels, np.int32), labels.max())
     energy = Energy(metric, colors_alone(colors), smoothness, 1.0, pinned, weights)
-    for _ in range(passes):
-        labels = refine_boundaries(level, labels, energy, 1)
-    return labels
+    return refine_boundaries([(level, energy)] * passes, labels, 1)
 
 
 def is_simple_point(window):

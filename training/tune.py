@@ -13,7 +13,7 @@ import wavecut
 from wavecut import metrics
 from wavecut.features import color as metric
 from wavecut.regions import color
-from wavecut.superpixel import driver, multiscale
+from wavecut.superpixel import driver, guided, piece_graph
 
 
 def superpixel_merit(photos, edges=False, most_density=0.212):
@@ -39,20 +39,30 @@ def region_merit(photos):
     return summary["covering_ods"] - 0.05 * summary["voi_ods"]
 
 
+class _Tuned:
+    """The fields of `piece_graph.TUNING`, as attributes that can be set."""
+
+    def __getattr__(self, name):
+        return getattr(piece_graph.TUNING, name)
+
+    def __setattr__(self, name, value):
+        piece_graph.TUNING = piece_graph.TUNING._replace(**{name: value})
+
+
 SEARCHES = {
     "superpixels": (
         superpixel_merit,
         2e-5,
         {
-            multiscale: "GAIN POSITION_WEIGHT ROUGHNESS_WEIGHT ROUGHNESS_FLOOR SMALL",
+            _Tuned(): "gain early position_weight roughness_weight edge_weight small",
             driver: "SMOOTHNESS COARSE_SMOOTHNESS",
-            metric: "VARIANCE_FLOOR ADAPTATION USUAL_CONTRAST",
+            metric: "VARIANCE_FLOOR",
         },
     ),
     "edges": (
         partial(superpixel_merit, edges=True, most_density=0.197),
         2e-5,
-        {multiscale.BY_NETWORK: "color_gain position_weight gain cost small smoothness cut"},
+        {guided.BY_NETWORK: "color_gain position_weight gain cost small smoothness cut"},
     ),
     "color": (
         region_merit,

@@ -16,8 +16,8 @@ from wavecut.core.checks import whole_number
 
 #: Handing work to a thread and back costs about as much as refining half this many pixels.
 _PIXELS_PER_SHARE = 50_000
-#: Much work is cut into up to this many parts for each thread, since some rows take longer.
-_TURNS = 4
+#: Since some rows take longer, each thread gets up to this many parts, if those are this many shares.
+_TURNS, _LARGE = 4, 12
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -39,7 +39,7 @@ def share(work: Callable[[slice], object], rows: int, width: int, threads: int) 
     if threads <= 1:
         work(slice(0, rows))
         return
-    shares = min(threads * min(max(worth // (threads * _TURNS), 1), _TURNS), rows)
+    shares = min(threads * min(max(worth // (threads * _LARGE), 1), _TURNS), rows)
     parts = iter([slice(rows * n // shares, rows * (n + 1) // shares) for n in range(shares)])
 
     def take_turns() -> None:

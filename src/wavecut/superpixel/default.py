@@ -40,6 +40,9 @@ if TYPE_CHECKING:
     from wavecut.superpixel.tiled.labels import TiledLabels
 
 DEFAULT_COMPACTNESS = 10.0
+#: Above the default, shapes would grow round sooner than SLIC's do at the same compactness. This power
+#: eases that, until the compactness nears this many times the default, where only cells are left.
+_EASING, _CELLS_RISE = 0.83, 100
 #: A batch is scaled and divided this many pixels at a time, which bounds the temporaries.
 _CHUNK = 1 << 18
 
@@ -211,7 +214,8 @@ def superpixels(
 
 def color_weight(compactness: float) -> float:
     """The weight of colour against shape, for a compactness that is checked here."""
-    return DEFAULT_COMPACTNESS / real_number("compactness", compactness, 1e-3, 1e6)
+    rise = real_number("compactness", compactness, 1e-3, 1e6) / DEFAULT_COMPACTNESS
+    return 1 / min(rise, max(rise**_EASING, rise**2 / _CELLS_RISE))
 
 
 def _each(

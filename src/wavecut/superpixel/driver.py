@@ -103,14 +103,11 @@ Result = TypeVar("Result", covariant=True)
 class Stages(Protocol[Labels, Means, Result]):
     """The work on an image's pyramid, under a metric that was fitted to its coarsest level."""
 
-    #: The number of levels to refine.
-    depths: int
-
     def divide(self) -> tuple[Labels, Means]:
         """The superpixels of the coarsest level, and their means, which refinement holds fixed."""
 
-    def refine(self, labels: Labels, means: Means, depth: int) -> Labels:
-        """Upsample labels to the level that was halved `depth` times, and refine their borders."""
+    def refine(self, labels: Labels, means: Means) -> Labels:
+        """Refine their borders on each level, up to the full size."""
 
     def enforce_connectivity(self, labels: Labels, means: Means) -> Result:
         """Part the superpixels that a mask cuts at full size, and merge back to the count."""
@@ -119,6 +116,4 @@ class Stages(Protocol[Labels, Means, Result]):
 def coarse_to_fine(stages: Stages[Labels, Means, Result]) -> Result:
     """Divide a small copy of the image into the count, and refine up to full size."""
     labels, means = stages.divide()
-    for depth in reversed(range(stages.depths)):
-        labels = stages.refine(labels, means, depth)
-    return stages.enforce_connectivity(labels, means)
+    return stages.enforce_connectivity(stages.refine(labels, means), means)

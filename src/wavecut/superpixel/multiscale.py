@@ -92,7 +92,7 @@ class CpuStages:
         guidance: Guidance = BY_MAP,
     ) -> None:
         self.schedule, self.levels, self.metric, self.threads = schedule, levels, metric, threads
-        self.depths, self.guidance = len(levels), guidance
+        self.guidance = guidance
         self.strengths = strength_on(edges, levels) if edges else [None] * len(levels)
 
     def divide(self) -> tuple[np.ndarray, Means]:
@@ -111,9 +111,14 @@ class CpuStages:
         )
         return strips.divide(task, full.shape, schedule.count, self.threads)
 
-    def refine(
-        self, labels: np.ndarray, means: Means, depth: int, origin: tuple[int, int] = (0, 0)
-    ) -> np.ndarray:
+    def refine(self, labels: np.ndarray, means: Means) -> np.ndarray:
+        passes = []
+        for depth in reversed(range(len(self.levels))):
+            repeats = 1 if self.strengths[depth] is None else EDGE_PASSES
+            passes += [(self.levels[depth], self._energy(means, depth))] * repeats
+        return refine_boundaries(passes, labels, self.threads)
+
+    def _energy(self, means: Means, depth: int) -> Energy:
         level, strength, pins = self.levels[depth], self.strengths[depth], NO_PINS
         if (seeds := self.schedule.seeds) is not None:
             pins = np.r_[0, np.ravel_multi_index(tuple((seeds // level.scale).T), level.shape)]
@@ -121,14 +126,11 @@ class CpuStages:
         if strength is not None:
             smoothness = self.guidance.smoothness / 255**2
             weights = edge_weights(level, strength, self.guidance.cut)
-        energy = Energy(self.metric.matrices, means, smoothness, driver.FLAT, pins, weights, origin)
-        for _ in range(1 if strength is None else EDGE_PASSES):
-            labels = refine_boundaries(level, labels, energy, self.threads)
-        return labels
+        return Energy(self.metric.matrices, means, smoothness, driver.FLAT, pins, weights)
 
     def enforce_connectivity(self, labels: np.ndarray, means: Means) -> np.ndarray:
         full = self.levels[0]
-        if full.mask is None or self.depths == 1:
+        if full.mask is None or len(self.levels) == 1:
             return labels
         runs, features = (
             runs_of(labels, self.schedule.count),

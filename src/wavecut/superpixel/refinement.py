@@ -9,6 +9,7 @@ The region means are packed, so that one load looks one up: they are (groups, la
 three bands in quarters of a grey level.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -67,15 +68,28 @@ class Energy(NamedTuple):
     origin: tuple[int, int] = (0, 0)  #: the first row and column, of the image that has the corners
 
 
-def refine_boundaries(level: Level, labels: np.ndarray, energy: Energy, threads: int) -> np.ndarray:
-    """The level's labels, from its own or the next smaller level's. Each border pixel may move once."""
-    out = np.empty(level.shape, np.int32)
+def refine_boundaries(
+    passes: Sequence[tuple[Level, Energy]], labels: np.ndarray, threads: int
+) -> np.ndarray:
+    """In each pass, every border pixel may move once. Its level is that of its labels, or the next finer.
+
+    A thread takes its slabs through all the passes, with the margins that they depend on. Where
+    margins overlap, threads write the same values.
+    """
+    results = [labels, *(np.empty(level.shape, np.int32) for level, _ in passes)]
 
     def work(pairs: slice) -> None:
-        refine_slabs(level, labels, energy, 2 * pairs.start, min(2 * pairs.stop, len(out)), out)
+        spans = [(2 * pairs.start, min(2 * pairs.stop, len(results[-1])))]
+        for coarse, fine in zip(results[-2:0:-1], results[:1:-1], strict=True):
+            shift, (first, stop) = int(len(coarse) < len(fine)), spans[0]
+            first, stop = max(first - 2, 0) >> shift, (stop + 1 >> shift) + 1
+            spans.insert(0, (first & ~1, min(stop + stop % 2, len(coarse))))
+        for n, (level, energy) in enumerate(passes):
+            refine_slabs(level, results[n], energy, *spans[n], results[n + 1])
 
-    share(work, (len(out) + 1) // 2, 2 * out[0].size, threads)
-    return out
+    if passes:
+        share(work, (len(results[-1]) + 1) // 2, 3 * results[-1][0].size, threads)
+    return results[-1]
 
 
 class _Row(NamedTuple):

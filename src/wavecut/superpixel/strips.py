@@ -8,7 +8,9 @@ import math
 
 import numpy as np
 
+from wavecut.core.formulas import pick
 from wavecut.core.jit import at, formula, routine
+from wavecut.core.runs import runs_of
 from wavecut.core.threads import share
 from wavecut.core.union_find import renumber
 from wavecut.superpixel.lattice import Lattice, lattice_on
@@ -21,6 +23,8 @@ _LEAST_SLABS, _LEAST_PIXELS = 56, 12_000
 RESERVE = 1.25
 #: Dividing a pixel takes as long as refining this many.
 EFFORT = 16
+#: Room for the neighbours of a region, when repeated pairs are dropped.
+_SLOTS = 8
 _HELD_BACK = np.float32(np.inf)
 
 
@@ -42,12 +46,7 @@ def divide(
 
     def divide_some(some: slice) -> None:
         for n in range(strips)[some]:
-            area = (
-                parts[n].size
-                if level.mask is None
-                else np.count_nonzero(level.mask[edges[n] : edges[n + 1]])
-            )
-            kept = math.ceil(RESERVE * area / task.size) if strips > 1 else count
+            kept = _kept(task, edges[n], edges[n + 1]) if strips > 1 else count
             graphs[n] = divide_strip(
                 task, lattice, edges[n], edges[n + 1], kept, labels.reshape(-1)
             )
@@ -66,6 +65,14 @@ def divide(
 
     share(renumber_some, strips, parts[0].size // 4, threads)
     return labels, means_of(totals, task.size, task.width, task.roughness)
+
+
+def _kept(task: Task, first: int, stop: int) -> int:
+    """How many regions a strip keeps. Islands come on top, so that specks take none from the rest."""
+    if (mask := task.level.mask) is None:
+        return math.ceil(RESERVE * (stop - first) * math.prod(task.level.shape[1:]) / task.size)
+    runs = runs_of(mask[first:stop], 1)
+    return math.ceil(RESERVE * runs.sizes()[1] / task.size) + runs.pieces().highest
 
 
 def _joined(graphs: list[Graph], parts: list[np.ndarray]) -> tuple[Graph, np.ndarray]:
@@ -101,7 +108,7 @@ def divide_strip(
         )
     numbers, totals = merged(task, Graph(graph.totals, graph.pairs, costs), count)
     renumber(own, numbers)
-    left = _contract(graph, numbers) if has_seams else 0
+    left = _contract(graph, numbers, np.zeros(len(totals) * _SLOTS, np.uint32)) if has_seams else 0
     return Graph(totals, graph.pairs[:left], graph.costs[:left])
 
 
@@ -119,12 +126,21 @@ def _hold_back(pairs: np.ndarray, seam: np.ndarray, is_held: np.ndarray, costs: 
 
 
 @formula
-def _contract(graph: Graph, numbers: np.ndarray) -> int:
-    """Renumber the pairs, and move those that are still apart to the front."""
-    left = 0
-    for pair in range(len(graph.pairs)):
-        one, other = numbers[at(graph.pairs[pair, 0])], numbers[at(graph.pairs[pair, 1])]
-        graph.pairs[at(left), 0], graph.pairs[at(left), 1] = one, other
-        graph.costs[at(left)] = graph.costs[pair]
-        left += one != other
+def _contract(graph: Graph, numbers: np.ndarray, slots: np.ndarray) -> int:
+    """Renumber the pairs, and move those that are still apart to the front.
+
+    Half of them repeat another, and would slow the merging that no thread shares. `slots` remembers
+    where a pair went, and the cheapest of its repeats stands for all.
+    """
+    (_, pairs, costs), left = graph, 0
+    for pair in range(len(pairs)):
+        first, second = numbers[at(pairs[pair, 0])], numbers[at(pairs[pair, 1])]
+        one, other, cost = min(first, second), max(first, second), costs[pair]
+        slot = at(one * _SLOTS + other % _SLOTS)
+        known = np.int64(slots[slot])
+        repeats = (known < left) & (pairs[at(known), 0] == one) & (pairs[at(known), 1] == other)
+        pairs[at(left), 0], pairs[at(left), 1], costs[at(left)] = one, other, cost
+        place = slots[slot] = pick(repeats, known, left)
+        costs[at(place)] = min(costs[at(place)], cost)
+        left += (one != other) & (not repeats)
     return left

@@ -148,9 +148,11 @@ class CudaStages:
         corners, roughness = (cupy.empty((len(labels), 0), kind) for kind in (np.int32, np.float32))
         return labels, Means(colors, corners, roughness, 1.0)
 
-    def refine(self, labels: np.ndarray, means: Means, depth: int) -> np.ndarray:
-        energy = Energy(self.metrics, means, smoothness_at(depth), self.pins, depth)
-        return refine_boundaries(self.levels[depth], labels, energy)
+    def refine(self, labels: np.ndarray, means: Means) -> np.ndarray:
+        for depth in reversed(range(self.depths)):
+            energy = Energy(self.metrics, means, smoothness_at(depth), self.pins, depth)
+            labels = refine_boundaries(self.levels[depth], labels, energy)
+        return labels
 
     def enforce_connectivity(self, labels: np.ndarray, means: Means) -> np.ndarray:
         if not self.levels[0].valid.size or self.depths == 1:

@@ -12,11 +12,11 @@ from wavecut.core.runs import Runs, runs_of
 from wavecut.core.windows import Window, assemble
 from wavecut.features.edges import Edges
 from wavecut.superpixel import driver
-from wavecut.superpixel.driver import Metric, Schedule
+from wavecut.superpixel.driver import Metric, smoothness_at
 from wavecut.superpixel.guided import UNGUIDED
-from wavecut.superpixel.multiscale import CpuStages, multiscale_superpixels
+from wavecut.superpixel.multiscale import multiscale_superpixels
 from wavecut.superpixel.piece_graph import POSITION, ROUGHNESS, SIZE, means_of
-from wavecut.superpixel.refinement import Means
+from wavecut.superpixel.refinement import Energy, Means, refine_boundaries
 from wavecut.superpixel.tiled.plan import Settings
 
 _SQUARE = (1.0, 1.0)
@@ -218,9 +218,9 @@ def refine(
     raster = _padded_raster(image, window, settings)
     levels = _levels(raster, settings.levels)
     labels = assemble(window.shrunk(settings.levels), base)
-    cpu = CpuStages(Schedule(raster.shape, window.area, len(means.corners) - 1), levels, metric, 1)
+    passes = []
     for depth in reversed(range(len(levels) - 1)):
-        labels = cpu.refine(
-            labels, means, depth, (window.rows.start >> depth, window.columns.start >> depth)
-        )
-    return labels[tile.within(window)]
+        origin = window.rows.start >> depth, window.columns.start >> depth
+        energy = Energy(metric.matrices, means, smoothness_at(depth), driver.FLAT, origin=origin)
+        passes.append((levels[depth], energy))
+    return refine_boundaries(passes, labels, 1)[tile.within(window)]

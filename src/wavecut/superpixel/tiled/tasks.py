@@ -47,9 +47,6 @@ class TileStages:
     Labels are the handles of each base window's runs and totals, and then a task for each tile.
     """
 
-    #: One task refines all the levels of a tile.
-    depths = 1
-
     def __init__(self, engine: Engine, plan: Plan, metric: Metric | None = None) -> None:
         self.engine, self.plan, self.settings = engine, plan, plan.settings
         self._read = engine.reader(plan.unpadded(plan.padded))
@@ -118,7 +115,7 @@ class TileStages:
         totals, highest = [totals for _, totals in labels], int(self.plan.room.sum())
         return labels, self.engine.submit(stages.gather_means, totals, highest, scale**-2, width)
 
-    def refine(self, labels: Iterable[Task], means: Handle, depth: int) -> Iterator[Task]:
+    def refine(self, labels: Iterable[Task], means: Handle) -> Iterator[Task]:
         plan, (image, levels) = self.plan, (self.settings.image, self.settings.levels)
         base = dict(zip(np.ndindex(self.across.shape), (runs for runs, _ in labels), strict=True))
         halo = REACH << levels  # Beyond all the levels' reaches together, and the padding.
