@@ -104,7 +104,8 @@ def use_methods():
             (wavecut.superpixels, {"edges": np.ones(shape, "f4")}),
             (wavecut.slic, {"compactness": 1}),
             (wavecut.fms, {"color_weight": 2, "return_times": True, "centers": "fixed"}),
-            (wavecut.fms, {"velocity": "ergc", "seeding": "grid", "refine": False}),
+            (wavecut.fms, {"seeding": "grid", "refine": False}),
+            (wavecut.fms, {"velocity": "ergc"}),
             (wavecut.fms, {"texture": np.ones((*shape, 2)), "texture_weight": 1}),
             (wavecut.segment, {"method": "ward", "min_size": 2}),
             (wavecut.segment, {"method": "color", "threshold": 1}),
@@ -132,6 +133,13 @@ def use_methods():
             wavecut.superpixels(PHOTO, seeds=seeds), wavecut.fms(PHOTO[:40], seeds=seeds)
     for each in variants(np.ones(PHOTO.shape[:2])):
         wavecut.superpixels(PHOTO, mask=each, edges=each)
+    for shape in itertools.chain(*(itertools.product((1, 2, 32), repeat=n) for n in (2, 3))):
+        for call in (wavecut.superpixels, wavecut.slic, wavecut.fms, wavecut.segment):
+            call(np.resize(PHOTO, (*shape, 3)), channel_axis=-1)
+    noise = np.random.default_rng(1).random((40, 40, 40))
+    for velocity in ("fms", "ergc"):
+        wavecut.fms(noise, velocity=velocity, channel_axis=None)
+        wavecut.fms(noise.reshape(200, -1), velocity=velocity)
     large = np.tile(PHOTO, (8, 8, 1))
     for count in (10, 30_000):
         wavecut.superpixels(large, count, threads=2), wavecut.slic(large, count, threads=2)

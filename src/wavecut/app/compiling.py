@@ -92,10 +92,15 @@ def _divide(image: np.ndarray) -> None:
         wavecut.superpixels(each, seeds=seeds)
         wavecut.superpixels(each, 20, edges=image[..., 0])
         wavecut.slic(each, 20)
-        wavecut.fms(each, 120)  # Enough for it to add seeds.
+        wavecut.fms(each, 20)
         for method in ("ward", "color"):
             tree = wavecut.hierarchy(each, method)
             tree.cut(size=100, min_size=20), tree.cut(3), tree.saliency()
+    # FMS adds seeds only from 100 up, and only in noise are they sure to cut a region in two.
+    noise = np.random.default_rng(0).random(image.shape)
+    wavecut.fms(noise, 200), wavecut.fms(noise, 200, velocity="ergc")
+    # SLIC's planes of a single row are in Fortran's order.
+    wavecut.slic(image.reshape(*[1] * (image.ndim - 2), -1, 3), 20, channel_axis=-1)
 
 
 def _divide_photo(photo: np.ndarray) -> None:

@@ -75,7 +75,7 @@ def merge(
     costs = (
         np.zeros(len(pairs), np.float32) if edge_costs is None else edge_costs.astype(np.float32)
     )
-    return merge_pairs(regions, pairs, costs, count, Limits(np.float32(small)))
+    return merge_pairs(regions, pairs, costs, int(count), Limits(np.float32(small)))
 
 
 @routine
