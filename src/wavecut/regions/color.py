@@ -11,6 +11,7 @@ from wavecut.features.texture import log_roughness
 from wavecut.regions.leaves import Request
 from wavecut.regions.ncut import Scale, cut_hierarchy
 from wavecut.regions.tree import Hierarchy
+from wavecut.superpixel.guided import UNGUIDED
 
 # Tuned on BSDS500 train by `training/tune.py color`.
 #: Features are L, a, b and log roughness, weighted; a plain band weighs as lightness does.
@@ -34,7 +35,8 @@ WORKING_PIXELS = 20_000
 
 
 def color_hierarchy(request: Request) -> Hierarchy:
-    raster, superpixels = request.raster, request.superpixels()
+    # On BSDS500 train, the cuts of a lattice's superpixels lose 0.01 of covering.
+    raster, superpixels = request.raster, request.superpixels(guidance=UNGUIDED)
     features = lab_of(np.rint(superpixels.means(raster.pixels)).astype(np.uint8), raster.color)
     features *= LIGHTNESS_WEIGHT
     if raster.color:

@@ -10,7 +10,7 @@ from wavecut.core.runs import Runs, runs_of
 from wavecut.core.union_find import joined
 from wavecut.features.edges import Edges
 from wavecut.regions.tree import DEFAULT_THRESHOLD, Hierarchy, MergeTree
-from wavecut.superpixel.guided import BY_MAP, Guidance
+from wavecut.superpixel.guided import Guidance
 from wavecut.superpixel.merging import Regions, extras_of, merge
 from wavecut.superpixel.multiscale import multiscale_superpixels
 from wavecut.superpixel.seeds import DEFAULT_COUNT, as_count
@@ -38,7 +38,10 @@ class Request(NamedTuple):
         return count if self.n_segments else enough_for(self.n_regions, count, self.raster.area)
 
     def superpixels(
-        self, edges: Edges | None = None, default: int = DEFAULT_COUNT, guidance: Guidance = BY_MAP
+        self,
+        edges: Edges | None = None,
+        default: int = DEFAULT_COUNT,
+        guidance: Guidance | None = None,
     ) -> Runs:
         """The caller's own, or else the default method's."""
         if self.labels:

@@ -28,7 +28,7 @@ from wavecut.core.windows import LargeImage
 from wavecut.features.edges import Edges, applies_to, learned_edges
 from wavecut.features.texture import Texture, describe_texture
 from wavecut.superpixel.driver import Request
-from wavecut.superpixel.guided import BY_MAP, BY_NETWORK
+from wavecut.superpixel.guided import BY_NETWORK
 from wavecut.superpixel.multiscale import multiscale_superpixels
 from wavecut.superpixel.seeds import count_and_seeds, count_for
 from wavecut.superpixel.strips import EFFORT
@@ -200,7 +200,7 @@ def superpixels(
         count, points = count_and_seeds(raster, n_segments, size, seeds)
         found = _edges(edges, raster, threads)
         features = _texture(texture, raster, count, threads), found
-        guidance = BY_MAP if found is None or found.embedding is None else BY_NETWORK
+        guidance = BY_NETWORK if found and found.embedding is not None else None
         return multiscale_superpixels(
             raster, count, threads, points, weight, *features, guidance=guidance
         )

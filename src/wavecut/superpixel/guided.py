@@ -63,7 +63,7 @@ BY_MAP = Guidance(40, 0.25, 28, 2.5, 2, 0.33, smoothness=0.3, cut=3, narrowest=0
 BY_NETWORK = Guidance(100, 0.15, 60, 4, 1, 0.17, smoothness=1, cut=3, narrowest=7)
 #: Merged regions gain too little from the smallest pieces to pay for their time.
 FOR_REGIONS = dataclasses.replace(BY_NETWORK, narrowest=5, pixels_per_piece=14)
-#: For a blank map.
+#: For no map, where the lines of a lattice would do harm.
 UNGUIDED = Guidance(
     GAIN, 0.25, 0, 0, 1, 0.17, smoothness=0.08, cut=0, narrowest=0, pixels_per_piece=7
 )
@@ -84,15 +84,16 @@ def march_and_merge(
         pieces = min(
             int(max(PIECES_PER_SUPERPIXEL * count, area / guidance.pixels_per_piece)), area
         )
-        starts = _starts(level, count if strength is None else pieces)
+        starts = _starts(level, count if schedule.even else pieces)
     fronts = _march_from(starts, level, metric, strength, guidance)
-    if strength is None or len(starts) == count:
+    if len(starts) == count:
         return fronts.labels
     labels = level.grid.inside(fronts.labels)
     roughness = log_roughness(levels, fronts.labels, len(starts), ROUGHNESS_FLOOR)
     roughness = ROUGHNESS_WEIGHT * metric.roughness * roughness
     centroids = runs_of(labels, len(starts)).centroids()
     extras = extras_of(centroids, level.spacing, area / count, guidance.position_weight, roughness)
+    strength = np.zeros(level.shape, np.uint8) if strength is None else strength
     borders, strengths = border_strengths(labels, strength)
     regions = Regions(fronts.centres, extras, fronts.sizes, np.zeros(len(extras), bool))
     costs = guidance.cost * strengths**guidance.cost_power

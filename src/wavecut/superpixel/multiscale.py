@@ -38,14 +38,17 @@ def multiscale_superpixels(
     edges: Edges | None = None,
     metric: Metric | None = None,
     even: bool = False,
-    guidance: Guidance = BY_MAP,
+    guidance: Guidance | None = None,
 ) -> np.ndarray:
     """Exactly `count` connected superpixels, one for each of `seeds` if those are given.
 
     `weight` scales colour and texture against shape. Every island must have a seed, or room in
     the count. The parts of a tiled image share a `metric`, which is otherwise fitted here.
+    With `guidance`, which `seeds`, `edges` and `even` imply, fronts march in place of the lattice.
     """
-    is_free = seeds is None and not (texture or edges or even)
+    if not guidance and (seeds is not None or edges or even):
+        guidance = BY_MAP
+    is_free = not (guidance or texture)
     if is_free and raster.valid is not None and (crop := cropped(raster)):
         labels = np.zeros(raster.shape, np.int32)
         labels[crop[0]] = multiscale_superpixels(
@@ -60,7 +63,7 @@ def multiscale_superpixels(
     schedule = Schedule(raster.shape, raster.area, count, seeds, weight, even)
     if texture is not None:
         raster = with_texture(raster, texture)
-    fewest = max(schedule.fewest_pixels, count * guidance.narrowest**2)
+    fewest = max(schedule.fewest_pixels, count * guidance.narrowest**2 if guidance else 0)
     every = pyramid(raster, fewest, threads)
     levels = list(itertools.takewhile(lambda level: schedule.keeps_seeds_apart(level.scale), every))
     metric = metric or Metric.fit(levels[-1], raster.color, schedule.color_weight, texture)
@@ -88,8 +91,8 @@ class CpuStages:
         levels: list[Level],
         metric: Metric,
         threads: int,
-        edges: Edges | None = None,
-        guidance: Guidance = BY_MAP,
+        edges: Edges | None,
+        guidance: Guidance | None,
     ) -> None:
         self.schedule, self.levels, self.metric, self.threads = schedule, levels, metric, threads
         self.guidance = guidance
@@ -97,7 +100,7 @@ class CpuStages:
 
     def divide(self) -> tuple[np.ndarray, Means]:
         schedule, level = self.schedule, self.levels[-1]
-        if schedule.seeds is not None or schedule.even or self.strengths[-1] is not None:
+        if self.guidance:
             how = self.metric, self.strengths[-1], self.guidance
             labels = march_and_merge(schedule, self.levels, *how)
             means = packed_means(level, labels, schedule.count)
@@ -123,7 +126,7 @@ class CpuStages:
         if (seeds := self.schedule.seeds) is not None:
             pins = np.r_[0, np.ravel_multi_index(tuple((seeds // level.scale).T), level.shape)]
         smoothness, weights = smoothness_at(depth), NO_EDGE_WEIGHTS
-        if strength is not None:
+        if self.guidance and strength is not None:
             smoothness = self.guidance.smoothness / 255**2
             weights = edge_weights(level, strength, self.guidance.cut)
         return Energy(self.metric.matrices, means, smoothness, driver.FLAT, pins, weights)

@@ -1,7 +1,7 @@
 """The graph of an image's pieces, and merging them into its superpixels.
 
-A piece's position is the first corner of the lattice cell that it started in. So in a flat area, the pieces
-of a cell cost nothing to merge, and become that cell.
+A piece's position is the first corner of the lattice cell that it started in. So in a flat area, the
+pieces of a cell cost nothing to merge, and become that cell.
 """
 
 import math
@@ -26,7 +26,9 @@ _CELL_SIZES = 0.4, 1.75
 
 
 class Tuning(NamedTuple):
-    """`training/tune.py` searches these on BSDS500 train."""
+    """Set on BSDS500 train at several sizes, the train nuclei, aerial views and neurons, and generated
+    scenes with dim parts and spots. `training/tune.py` searches most of them on BSDS500.
+    """
 
     #: See `Timing`.
     gain: float = 300.0

@@ -7,9 +7,10 @@ What is left of all the strips then merges as one graph. The strips depend on th
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
 from wavecut.core.formulas import pick
-from wavecut.core.jit import at, formula, routine
+from wavecut.core.jit import at, kernel
 from wavecut.core.runs import runs_of
 from wavecut.core.threads import share
 from wavecut.core.union_find import renumber
@@ -41,19 +42,16 @@ def divide(
     level, strips = task.level, strip_count(task.level.shape)
     cells = round(count * math.prod(level.shape) / level.area)  # They cover what is masked too.
     lattice, labels = lattice_on(level, shape, cells), np.empty(level.shape, np.int32)
+    if strips == 1:
+        return labels, divide_whole(task, lattice, count, labels.reshape(-1))
     edges = [len(labels) * n // strips for n in range(strips + 1)]
     parts, graphs = np.split(labels, edges[1:-1]), dict[int, Graph]()
 
     def divide_some(some: slice) -> None:
         for n in range(strips)[some]:
-            kept = _kept(task, edges[n], edges[n + 1]) if strips > 1 else count
-            graphs[n] = divide_strip(
-                task, lattice, edges[n], edges[n + 1], kept, labels.reshape(-1)
-            )
+            graphs[n] = _divide_strip(task, lattice, edges[n], edges[n + 1], labels)
 
     share(divide_some, strips, EFFORT * parts[0].size, threads)
-    if strips == 1:
-        return labels, means_of(graphs[0].totals, task.size, task.width, task.roughness)
     graph, starts = _joined([graphs[n] for n in range(strips)], parts)
     numbers, totals = merged(task, graph, count)
 
@@ -65,6 +63,17 @@ def divide(
 
     share(renumber_some, strips, parts[0].size // 4, threads)
     return labels, means_of(totals, task.size, task.width, task.roughness)
+
+
+@register_jitable
+def divide_whole(task: Task, lattice: Lattice, count: int, labels: np.ndarray) -> Means:
+    """As one strip, into the flat `labels`. Kernels call it too."""
+    first = min(count, 0)  # A literal 0 would have the callee compiled again.
+    numbers, totals = merged(
+        task, piece_graph(task, lattice, first, task.level.shape[0], count, labels), count
+    )
+    renumber(labels, numbers)
+    return means_of(totals, task.size, task.width, task.roughness)
 
 
 def _kept(task: Task, first: int, stop: int) -> int:
@@ -89,43 +98,33 @@ def _joined(graphs: list[Graph], parts: list[np.ndarray]) -> tuple[Graph, np.nda
     return Graph(totals, np.concatenate(pairs), costs), starts
 
 
-@routine
-def divide_strip(
-    task: Task, lattice: Lattice, first: int, stop: int, count: int, labels: np.ndarray
-) -> Graph:
-    """Label slabs `first..stop` of the flat `labels` with `count` regions, and the pieces on seams."""
-    slab = labels.size // task.level.shape[0]
-    own, graph = (
-        labels[first * slab : stop * slab],
-        piece_graph(task, lattice, first, stop, count, labels),
-    )
-    costs, has_seams = graph.costs, own.size < labels.size
-    if has_seams:
-        costs, is_held = costs.copy(), np.zeros(len(graph.totals), np.bool_)
-        count += _hold_back(graph.pairs, own[: slab * (first > 0)], is_held, costs)
-        count += _hold_back(
-            graph.pairs, own[own.size - slab * (stop < task.level.shape[0]) :], is_held, costs
-        )
-    numbers, totals = merged(task, Graph(graph.totals, graph.pairs, costs), count)
-    renumber(own, numbers)
-    left = _contract(graph, numbers, np.zeros(len(totals) * _SLOTS, np.uint32)) if has_seams else 0
+def _divide_strip(task: Task, lattice: Lattice, first: int, stop: int, labels: np.ndarray) -> Graph:
+    """Label slabs `first..stop` from 1, and give the graph of what they keep."""
+    count, own = _kept(task, first, stop), labels[first:stop]
+    graph = piece_graph(task, lattice, first, stop, count, labels.reshape(-1))
+    seams = np.concatenate([own[: int(first > 0)], own[len(own) - (stop < len(labels)) :]], None)
+    costs = graph.costs.copy()
+    count += _hold_back(graph.pairs, seams, np.zeros(len(graph.totals), bool), costs)
+    numbers, totals = merged(task, graph._replace(costs=costs), count)
+    renumber(own.reshape(-1), numbers)
+    left = _contract(graph, numbers, np.zeros(len(totals) * _SLOTS, np.uint32))
     return Graph(totals, graph.pairs[:left], graph.costs[:left])
 
 
-@formula
-def _hold_back(pairs: np.ndarray, seam: np.ndarray, is_held: np.ndarray, costs: np.ndarray) -> int:
-    """Keep the labels on a seam from merging, and count them."""
+@kernel
+def _hold_back(pairs: np.ndarray, seams: np.ndarray, is_held: np.ndarray, costs: np.ndarray) -> int:
+    """Keep the labels on the seams from merging, and count them."""
     held = 0
-    for label in seam:
+    for label in seams:
         held += (label > 0) & ~is_held[at(label)]
         is_held[at(label)] = True
-    for pair in range(len(pairs) if held else 0):
+    for pair in range(len(pairs)):
         if is_held[at(pairs[pair, 0])] | is_held[at(pairs[pair, 1])]:
             costs[pair] = _HELD_BACK
     return held
 
 
-@formula
+@kernel
 def _contract(graph: Graph, numbers: np.ndarray, slots: np.ndarray) -> int:
     """Renumber the pairs, and move those that are still apart to the front.
 

@@ -13,9 +13,9 @@ from wavecut.features.color import axes_for, fitted, sample_stride
 from wavecut.superpixel import driver, piece_graph
 from wavecut.superpixel.driver import Schedule
 from wavecut.superpixel.lattice import lattice_on
-from wavecut.superpixel.piece_graph import Task, Tuning, means_of
+from wavecut.superpixel.piece_graph import Task, Tuning
 from wavecut.superpixel.refinement import Energy, refine_slabs
-from wavecut.superpixel.strips import divide_strip, strip_count
+from wavecut.superpixel.strips import divide_whole, strip_count
 
 #: Up to here, a second thread gains an image less than handing it work costs.
 _MOST_PIXELS = 100_000
@@ -76,9 +76,7 @@ def _divide_each(
         width = math.sqrt(shape[0] * shape[1] / count)
         task = Task(level, finer, metric, min(weight, 1.0), area / count, width, tuning)
         labels = np.empty(level.shape, np.int32)
-        lattice = lattice_on(level, shape, count)
-        graph = divide_strip(task, lattice, first, len(labels), count, labels.reshape(area))
-        means = means_of(graph.totals, task.size, width, task.roughness)
+        means = divide_whole(task, lattice_on(level, shape, count), count, labels.reshape(area))
         for depth in range(halvings, -1, -1):
             level, coarser = levels[depth], labels
             labels = np.empty(level.shape, np.int32) if depth else out[image]

@@ -10,7 +10,6 @@ from wavecut.core.labels import as_labels
 from wavecut.core.pyramid import Level, full_size, pyramid
 from wavecut.core.runs import Runs, runs_of
 from wavecut.core.windows import Window, assemble
-from wavecut.features.edges import Edges
 from wavecut.superpixel import driver
 from wavecut.superpixel.driver import Metric, smoothness_at
 from wavecut.superpixel.guided import UNGUIDED
@@ -168,11 +167,8 @@ def stitch_seams(
     if len(freed := np.flatnonzero(loose)):
         region = loose.take(labels)
         raster = _raster(blanked(pixels, region), region, settings)
-        # A blank edge map has them marched: a lattice, or even seeds, would line up with the seam again.
-        blank = Edges(full_size(raster), np.zeros(raster.shape, np.uint8))
-        anew = multiscale_superpixels(
-            raster, len(freed), 1, edges=blank, metric=metric, guidance=UNGUIDED
-        )
+        # A lattice, or even seeds, would line up with the seam again.
+        anew = multiscale_superpixels(raster, len(freed), 1, metric=metric, guidance=UNGUIDED)
         labels[region] = freed[anew[region] - 1]
     runs, present = as_labels(labels)
     return Block(window, pixels, runs, numbers[np.r_[0, present]])
