@@ -57,9 +57,8 @@ def test_tiles_are_as_accurate_and_leave_no_seams(mosaic, size, monkeypatch):
     monkeypatch.setattr(plan, "SIDE", 512)
     image, ground_truth = mosaic
     gaps = []
-    for shift in range(
-        0, 1 if size < 5000 else 40, 7
-    ):  # Chance moves large superpixels' ASA by 0.01.
+    # Where the lattice meets the photos' edges is chance, which moves ASA more than tiles do.
+    for shift in range(0, 1 if size < 500 else 40, 7):
         part, known = image[shift:, shift:], ground_truth[shift:, shift:]
         labels, whole = tiled(part, size=size), wavecut.superpixels(part, size=size)
         assert_partition(labels, whole.max())

@@ -32,8 +32,6 @@ ROUGHNESS_WEIGHT = 0.45
 ROUGHNESS_FLOOR = 4.0
 #: The march makes at least this many pieces for each superpixel.
 PIECES_PER_SUPERPIXEL = 3
-#: Beside the cost of an edge map, more passes of refinement are cheap.
-EDGE_PASSES = 2
 #: Arrival times are compared to this many binary places: pieces of a few pixels need no more.
 _PRECISION = 2
 

@@ -70,7 +70,7 @@ def lattice_on(level: Level, shape: tuple[int, ...], count: int) -> Lattice:
     side = max((deep * high * wide / count) ** (1 / 3), math.sqrt(deep * max(high, wide) / count))
     layers, own = _blank(slices, 0.0), _blank(rows, 0.0)
     lattice = _blank(slices * rows, width / scales[2])
-    _fill_layers(depth, scales[0], count, deep / side, height * width, 1, layers)
+    _fill_layers(depth, scales[0], count, deep / side, height * width, 2, layers)
     for z in range(slices):
         cells = layers.counts[z]
         for y in range(rows):

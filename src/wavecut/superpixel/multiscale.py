@@ -13,7 +13,7 @@ from wavecut.features.texture import Texture, with_texture
 from wavecut.superpixel import driver, piece_graph, strips
 from wavecut.superpixel.connectivity import enforce_connectivity
 from wavecut.superpixel.driver import Metric, Schedule, coarse_to_fine, smoothness_at
-from wavecut.superpixel.guided import BY_MAP, EDGE_PASSES, Guidance, edge_weights, march_and_merge
+from wavecut.superpixel.guided import BY_MAP, Guidance, edge_weights, march_and_merge
 from wavecut.superpixel.piece_graph import Task
 from wavecut.superpixel.refinement import (
     NO_EDGE_WEIGHTS,
@@ -117,7 +117,8 @@ class CpuStages:
     def refine(self, labels: np.ndarray, means: Means) -> np.ndarray:
         passes = []
         for depth in reversed(range(len(self.levels))):
-            repeats = 1 if self.strengths[depth] is None else EDGE_PASSES
+            # A pass moves fewer of a volume's voxels, and costs little beside an edge map.
+            repeats = 1 if labels.ndim == 2 and self.strengths[depth] is None else 2
             passes += [(self.levels[depth], self._energy(means, depth))] * repeats
         return refine_boundaries(passes, labels, self.threads)
 

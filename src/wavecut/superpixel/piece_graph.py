@@ -41,8 +41,8 @@ class Tuning(NamedTuple):
     roughness_floor: float = 5.0
     edge_weight: float = 0.8
     #: See `Limits`. Sizes are shares of the mean superpixel.
-    small: float = 0.18
-    salient: float = 4.0
+    small: float = 0.2
+    salient: float = 2.0
     large: float = 0.7
     smooth: float = 1.6  #: the mean step between pixels, in grey levels
     penalty: float = 24.0
