@@ -69,7 +69,7 @@ class Held(np.lib.mixins.NDArrayOperatorsMixin):
 
 def _bare(value):
     if isinstance(value, tuple | list):
-        return type(value)(map(_bare, value))
+        return getattr(type(value), "_make", type(value))(map(_bare, value))
     assert not isinstance(value, np.ndarray), "a host array met the device's"
     return value.array if isinstance(value, Held) else value
 
@@ -117,13 +117,12 @@ def _replace_cuda(launch, **members):
 
     numba.cuda = _module(
         jit=lambda **_: lambda function: mock.Mock(py_func=function),
-        as_cuda_array=lambda held, sync: held.array,
         **members,
     )
     from wavecut.superpixel.cuda import runtime
 
     runtime.Kernel.launch = lambda kernel, grid, arguments, together=False: launch(
-        kernel.compiled.py_func, grid, runtime.for_numba(arguments)
+        kernel.compiled.py_func, grid, _bare(arguments)
     )
 
 

@@ -26,6 +26,18 @@ def test_regions_stay_connected_across_tiles(photo, count):
     assert_partition(wavecut.superpixels(photo, count, mask=mask, device="cuda"), count, mask)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_any_shape_count_and_mask(seed):
+    rng = np.random.default_rng(seed)
+    shape = np.exp(rng.dirichlet([1, 1]) * rng.uniform(4, 12)).astype(int)
+    image = rng.integers(rng.choice([1, 4, 256]), size=(*shape, rng.choice([1, 3, 5])), dtype="u1")
+    mask = rng.random(shape) < rng.choice([0.1, 0.7, 1])
+    mask[0, 0] = True
+    count = round(np.exp(rng.uniform(*np.log([islands(mask), mask.sum()]))))
+    labels = wavecut.superpixels(image, count, mask=mask, channel_axis=2, device="cuda")
+    assert_partition(labels, count, mask)
+
+
 def assert_even(labels):
     sizes = np.bincount(labels.ravel())[1:]
     assert np.abs(sizes / sizes.mean() - 1).max() <= 0.25

@@ -12,12 +12,7 @@ from wavecut.superpixel.cuda.pieces import Frame, find_pieces, piece_graph
 from wavecut.superpixel.cuda.pyramid import Stack
 from wavecut.superpixel.cuda.refinement import means_of_image
 from wavecut.superpixel.cuda.runtime import cupy
-from wavecut.superpixel.cuda.threads import (
-    Group,
-    ImageKernel,
-    group_range,
-    image_range,
-)
+from wavecut.superpixel.cuda.threads import Group, ImageKernel, group_range, image_range
 from wavecut.superpixel.driver import Schedule
 from wavecut.superpixel.lattice import Lattice, lattice_on
 from wavecut.superpixel.merging import Regions
@@ -38,12 +33,12 @@ _NO_PIXELS = read_only(np.empty((0, 0, 3), np.uint8))
 class _Space(NamedTuple):
     """Working space for each image, in a few arrays, with room for a piece at each framed pixel."""
 
-    times: np.ndarray
-    floats: np.ndarray
-    links: np.ndarray
+    times: np.ndarray  #: those of `Frame`
+    floats: np.ndarray  #: its gaps, and the regions' sizes
+    links: np.ndarray  #: its parents and labels, and the regions' parents and numbers
     bids: np.ndarray
     totals: np.ndarray
-    features: np.ndarray
+    features: np.ndarray  #: the regions' means and extras
     pairs: np.ndarray
     costs: np.ndarray
     counts: np.ndarray  #: of the bids in each bucket, and then of the contacts

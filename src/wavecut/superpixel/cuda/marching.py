@@ -79,11 +79,7 @@ def _project(metric: np.ndarray, sums: np.ndarray, count: Whole, out: np.ndarray
 
 @formula
 def _freeze(
-    own: _March,
-    pixels: np.ndarray,
-    pixel: int,
-    later: np.ndarray,
-    counts: np.ndarray,
+    own: _March, pixels: np.ndarray, pixel: int, later: np.ndarray, counts: np.ndarray
 ) -> None:
     """Its neighbours that no front had touched wait from now on."""
     label, down = own.claims[pixel], pixels.shape[1] + 2

@@ -60,24 +60,16 @@ def _divide(values: np.ndarray, valid: np.ndarray | None, request: Request) -> n
     if valid is not None and not valid.any():
         raise ValueError(NOTHING_LEFT)
     valid, bands = None if valid is None or valid.all() else valid, values.shape[3]
-    raster = Raster(np.broadcast_to(np.uint8(0), values.shape[1:]), valid, False, _SQUARE)
-    count, seeds = count_and_seeds(raster, request.n_segments, request.size, request.seeds)
     color = as_color(request.color, bands)
+    raster = Raster(np.broadcast_to(np.uint8(0), values.shape[1:]), valid, color, _SQUARE)
+    count, seeds = count_and_seeds(raster, request.n_segments, request.size, request.seeds)
     pixels = to_pixels(values, valid, color, as_ranges(request.value_range, bands))
-
-    def labels_of(pixels: np.ndarray, raster: Raster) -> np.ndarray:
-        schedule = Schedule(raster.shape, raster.area, count, seeds, request.weight)
-        mask = (
-            cupy.empty((0, 0), bool)
-            if raster.valid is None
-            else cupy.asarray(raster.valid, order="C")
-        )
-        return coarse_to_fine(CudaStages(schedule, Stack(pixels, mask), color))
-
     if valid is None or seeds is not None or not (crop := cropped(raster)):
-        return labels_of(pixels, raster)
+        return coarse_to_fine(CudaStages(pixels, raster, count, seeds, request.weight))
     labels, box = cupy.zeros(pixels.shape[:3], np.int32), (slice(None), *crop[0])
-    labels[box] = labels_of(cupy.ascontiguousarray(pixels[box]), crop[1])
+    labels[box] = coarse_to_fine(
+        CudaStages(pixels[box].copy(), crop[1], count, None, request.weight)
+    )
     return labels
 
 
@@ -131,12 +123,26 @@ def _like(image: Any, labels: np.ndarray) -> Any:
 class CudaStages:
     """See `Stages`. Labels are (images, height, width). Without a mask, the host never waits."""
 
-    def __init__(self, schedule: Schedule, full: Stack, color: bool) -> None:
-        every = enumerate(pyramid(full, schedule.fewest_pixels))
+    def __init__(
+        self,
+        pixels: np.ndarray,
+        raster: Raster,
+        count: int,
+        seeds: np.ndarray | None,
+        weight: float,
+    ) -> None:
+        """`raster` describes each of the images whose `pixels` are on the device."""
+        schedule = Schedule(raster.shape, raster.area, count, seeds, weight)
+        valid = (
+            cupy.empty((0, 0), bool)
+            if raster.valid is None
+            else cupy.asarray(raster.valid, order="C")
+        )
+        every = enumerate(pyramid(Stack(pixels, valid), schedule.fewest_pixels))
         apart = itertools.takewhile(lambda each: schedule.keeps_seeds_apart(2 ** each[0]), every)
         self.schedule, self.levels = schedule, [level for _, level in apart]
-        self.depths, seeds = len(self.levels), schedule.seeds
-        self.metrics = fit_metrics(self.levels[-1], color, schedule.color_weight)
+        self.depths = len(self.levels)
+        self.metrics = fit_metrics(self.levels[-1], raster.color, schedule.color_weight)
         self.pins = (
             cupy.empty((0, 2), np.int64) if seeds is None else cupy.asarray(seeds, order="C")
         )

@@ -147,7 +147,7 @@ def _add_pixel(task: Task, y: int, x: int, total: np.ndarray) -> None:
 def piece_graph(
     group: Group, task: Task, lattice: Lattice, frame: Frame, out: Graph, found: np.ndarray
 ) -> Graph:
-    """The part of `out` that is needed, which has a row of totals for each label. `found` is spare."""
+    """The part of `out` that is needed, which has a row of totals for each label. `found` counts pairs."""
     labels, down = frame.labels, task.level.shape[1] + 2
     for label in group_range(len(out.totals)):
         for column in range(out.totals.shape[1]):

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numba
 import numpy as np
 
 from wavecut.core.checks import DeviceError, needs
@@ -59,7 +60,7 @@ class Kernel:
 
     def _load(self, device: int, arguments: tuple) -> Callable[..., None]:
         with _loading, cuda.gpus[device]:
-            signature = tuple(map(self.compiled.typeof_pyval, for_numba(arguments)))
+            signature = tuple(map(_type_of, arguments))
             kernel, module = self.compiled.compile(signature), cupy.cuda.Module()
             module.load(bytes(kernel.library.get_cubin().code))
         return module.get_function(kernel.entry_name)
@@ -71,16 +72,18 @@ def _lay_out(value: Any, words: list[float | np.generic]) -> object:
         return type(value), *[_lay_out(each, words) for each in value]
     if isinstance(value, cupy.ndarray):  # The first two are for an owner, which a kernel has not.
         words += 0, 0, value.size, value.itemsize, value.data.ptr, *value.shape, *value.strides
-        flags = value.flags
-        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous
+        return value.dtype, value.ndim, value.flags.c_contiguous
     words.append(value)
     return type(value)
 
 
-def for_numba(value: Any) -> Any:
+def _type_of(value: Any) -> numba.types.Type:
     if isinstance(value, tuple):
-        return getattr(type(value), "_make", tuple)(map(for_numba, value))
-    return cuda.as_cuda_array(value, sync=False) if isinstance(value, cupy.ndarray) else value
+        return numba.types.BaseTuple.from_types([*map(_type_of, value)], type(value))
+    if isinstance(value, cupy.ndarray):
+        layout = "C" if value.flags.c_contiguous else "A"
+        return numba.types.Array(numba.from_dtype(value.dtype), value.ndim, layout)
+    return numba.typeof(value)
 
 
 @contextlib.contextmanager
