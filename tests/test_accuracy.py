@@ -149,3 +149,10 @@ def test_regions_on_collages(request, photos, method, best, default):
         metrics.region_scores(wavecut.segment(image, method), each) for image, each in collages
     ]
     assert np.mean([each["covering"] for each in scores]) >= default
+
+
+def test_a_faint_edge_beside_a_busy_photo_is_not_taken_for_roughness():
+    y, x = np.indices((512, 512))
+    discs = (y % 128 - 64) ** 2 + (x % 128 - 64) ** 2 < 45**2
+    image = np.hstack([data.astronaut(), np.dstack([np.uint8(200 + 12 * discs)] * 3)])
+    assert asa(wavecut.superpixels(image, 400)[:, 512:], discs) > 0.94

@@ -12,7 +12,7 @@ from wavecut.core.missing import Imputer
 #: Values are scaled this many at a time, which keeps the temporaries in cache.
 _CHUNK = 1 << 17
 #: Up to here, looking at all of an image's values is quicker than sampling them.
-FEW_VALUES = 1 << 17
+FEW_VALUES = 50_000
 #: About this many pairs of pixels are sampled, and this many extremes kept at each end of a band.
 SAMPLE = 1 << 13
 EXTREMES = 256

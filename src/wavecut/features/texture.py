@@ -201,10 +201,25 @@ def diagonal_steps(
     pixels: np.ndarray, valid: np.ndarray, top: Whole, bottom: Whole, left: Whole, right: Whole
 ) -> int:
     """The sum of a block's two, in green. -1 if any of it is masked."""
-    if valid.size and not (
-        valid[top, left] & valid[top, right] & valid[bottom, left] & valid[bottom, right]
-    ):
+    if not _is_valid(valid, top, bottom, left, right):
         return -1
     falling = np.int64(pixels[top, left, _GREEN]) - np.int64(pixels[bottom, right, _GREEN])
     rising = np.int64(pixels[top, right, _GREEN]) - np.int64(pixels[bottom, left, _GREEN])
     return int(abs(falling) + abs(rising))
+
+
+@formula
+def mixed_difference(
+    pixels: np.ndarray, valid: np.ndarray, top: Whole, bottom: Whole, left: Whole, right: Whole
+) -> int:
+    """A block's, in green, to which a slope or an upright edge adds nothing. 0 if any of it is masked."""
+    falling = np.int64(pixels[top, left, _GREEN]) + np.int64(pixels[bottom, right, _GREEN])
+    rising = np.int64(pixels[top, right, _GREEN]) + np.int64(pixels[bottom, left, _GREEN])
+    return int(abs(falling - rising)) if _is_valid(valid, top, bottom, left, right) else 0
+
+
+@formula
+def _is_valid(valid: np.ndarray, top: Whole, bottom: Whole, left: Whole, right: Whole) -> bool:
+    return valid.size == 0 or (
+        valid[top, left] & valid[top, right] & valid[bottom, left] & valid[bottom, right]
+    )

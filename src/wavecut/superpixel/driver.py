@@ -51,7 +51,7 @@ class Metric(NamedTuple):
 
     @classmethod
     def fit(cls, level: Level, color: bool, weight: float, texture: Texture | None = None) -> Self:
-        """For the level that is marched on, whose last three bands are those of any `texture`."""
+        """For the coarsest level, whose last three bands are those of any `texture`."""
         if texture is None:
             return cls(fit_metric(level, color, weight), min(weight, 1))
         colours = level._replace(pixels=read_only(level.pixels[..., :-3]))
@@ -74,7 +74,7 @@ class Schedule:
 
     @property
     def fewest_pixels(self) -> float:
-        """How many the level that is marched on must have."""
+        """How many the coarsest level must have."""
         enough = min(FEWEST_PIXELS, max(FEWEST_SHARE * self.area, FEWEST_OF_SMALL))
         return max(enough, self.count * NARROWEST ** (2 if self.even else len(self.shape)))
 

@@ -51,7 +51,7 @@ class Guidance:
     #: With an edge map `e`, two neighbours count `exp(-cut * (e1 + e2))`, times the smoothness.
     smoothness: float
     cut: float
-    narrowest: float  #: a superpixel's width on the level that is marched on
+    narrowest: float  #: a superpixel's width on the coarsest level
     pixels_per_piece: float = 4.5
 
 

@@ -13,7 +13,7 @@ from wavecut.core.formulas import list_flagged, new_flags
 from wavecut.core.jit import Whole, at, formula, routine
 from wavecut.core.pyramid import Level, in_3d, rows_per_slab, source_rows, steps_of
 from wavecut.features.color import matrix_of, mixed
-from wavecut.features.texture import diagonal_steps
+from wavecut.features.texture import mixed_difference
 from wavecut.superpixel.lattice import Lattice, cell_corner
 from wavecut.superpixel.merging import Limits, Regions, merge_pairs
 from wavecut.superpixel.pieces import Pieces, Timing, find_pieces, is_new_contact, row_start
@@ -27,7 +27,7 @@ _CELL_SIZES = 0.4, 1.75
 
 class Tuning(NamedTuple):
     """Set on BSDS500 train at several sizes, the train nuclei, aerial views and neurons, and generated
-    scenes with dim parts and spots. `training/tune.py` searches most of them on BSDS500.
+    scenes with dim parts and spots. `training/tune.py` searches the weights on BSDS500.
     """
 
     #: See `Timing`.
@@ -37,14 +37,14 @@ class Tuning(NamedTuple):
     #: What merging weighs beside colour: position, in superpixel widths; roughness; and the squared
     #: distance across the border.
     position_weight: float = 0.16
-    roughness_weight: float = 0.5
+    roughness_weight: float = 0.55
     roughness_floor: float = 5.0
     edge_weight: float = 0.8
     #: See `Limits`. Sizes are shares of the mean superpixel.
     small: float = 0.2
     salient: float = 2.0
     large: float = 0.7
-    smooth: float = 1.6  #: the mean step between pixels, in grey levels
+    smooth: float = 1.6  #: the mean `mixed_difference`, in grey levels
     penalty: float = 24.0
 
 
@@ -102,20 +102,20 @@ def _add_pixels(task: Task, rows: range, labels: np.ndarray, totals: np.ndarray)
     for row in rows:
         own, pixels = labels[row_start(level, row - rows.start) :], level.pixels[row]
         sources = source_rows(finer.shape, level.shape, row)
-        # At full size a pixel has no finer ones, and its steps are to the next.
+        # At full size a pixel has no finer ones, and its block takes in the next.
         top, bottom = (
             at(sources[0]),
             at(min(max(sources[-1], sources[0] + 1), len(finer.pixels) - 1)),
         )
         for x in range(width):
             total, left = totals[at(own[x])], x * by_x
-            steps = diagonal_steps(
+            steps = mixed_difference(
                 finer.pixels, finer.valid, top, bottom, at(left), at(min(left + 1, wide - 1))
             )
             for band in range(3):
                 total[band] += np.float32(pixels[x, band])
-            total[at(bands + 3)] += np.float32(max(steps, 0))
-            total[at(bands + 4)] += np.float32(1)
+            total[at(total.size + ROUGHNESS)] += np.float32(steps)
+            total[at(total.size + SIZE)] += np.float32(1)
         for band in range(3, bands):
             for x in range(width):
                 totals[at(own[x]), at(band)] += np.float32(pixels[x, at(band)])
@@ -127,9 +127,7 @@ def place_piece(task: Task, corner: tuple[float, float, float], total: np.ndarra
     spacing, floor = in_3d(task.level.spacing, 0.0), np.float32(task.tuning.roughness_floor)
     for axis in range(3):
         total[POSITION + axis] = total[SIZE] * corner[axis] * (spacing[axis] / task.width)
-    total[ROUGHNESS] = total[SIZE] * math.log(
-        total[ROUGHNESS] / (total[SIZE] + total[SIZE]) + floor
-    )
+    total[ROUGHNESS] = total[SIZE] * math.log(total[ROUGHNESS] / total[SIZE] + floor)
 
 
 @formula
@@ -198,7 +196,7 @@ def describe(task: Task, totals: np.ndarray, label: int, regions: Regions) -> No
     position, bands = np.float32(task.tuning.position_weight), regions.means.shape[1]
     roughness = np.float32(task.tuning.roughness_weight * task.roughness)
     total, extras = totals[label], regions.extras[label]
-    regions.sizes[label] = size = total[at(bands + 4)]
+    regions.sizes[label] = size = total[at(total.size + SIZE)]
     share = np.float32(1) / max(size, np.float32(1))
     for group in range(bands // 3):
         band, mean = 3 * group, regions.means[label]
@@ -207,8 +205,8 @@ def describe(task: Task, totals: np.ndarray, label: int, regions: Regions) -> No
             matrix_of(task.metric, group), sums
         )
     for axis in range(extras.size - 1):
-        extras[axis] = position * share * total[at(bands + 4 - extras.size + axis)]
-    extras[at(extras.size - 1)] = roughness * share * total[at(bands + 3)]
+        extras[axis] = position * share * total[at(total.size + SIZE - extras.size + axis)]
+    extras[at(extras.size - 1)] = roughness * share * total[at(total.size + ROUGHNESS)]
 
 
 @routine
@@ -233,9 +231,9 @@ def merged(task: Task, graph: Graph, count: int) -> tuple[np.ndarray, np.ndarray
 def _add_rows(rows: np.ndarray, numbers: np.ndarray, out: np.ndarray) -> None:
     for label in range(len(rows)):
         row, total = rows[label], out[at(numbers[label])]
-        for column in range(8):
+        for column in range(3 - POSITION):  # All that a photo has, in a loop that is unrolled.
             total[column] += row[column]
-        for column in range(8, row.size):
+        for column in range(3 - POSITION, row.size):
             total[at(column)] += row[at(column)]
 
 

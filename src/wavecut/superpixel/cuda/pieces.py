@@ -12,7 +12,7 @@ from wavecut.core.formulas import squared_norm
 from wavecut.core.jit import formula
 from wavecut.core.pyramid import Level
 from wavecut.features.color import step_between
-from wavecut.features.texture import diagonal_steps
+from wavecut.features.texture import mixed_difference
 from wavecut.superpixel.cuda.runtime import cuda
 from wavecut.superpixel.cuda.threads import Group, group_chunk, group_range, group_sums, wait_for
 from wavecut.superpixel.lattice import Lattice, cell_corner
@@ -136,10 +136,10 @@ def _add_pixel(task: Task, y: int, x: int, total: np.ndarray) -> None:
     pixels, finer, factor = task.level.pixels, task.finer, task.level.factors[0]
     top, left = y * factor, x * factor
     bottom, right = min(top + 1, finer.shape[0] - 1), min(left + 1, finer.shape[1] - 1)
-    steps = diagonal_steps(finer.pixels, finer.valid, top, bottom, left, right)
+    steps = mixed_difference(finer.pixels, finer.valid, top, bottom, left, right)
     for band in range(pixels.shape[2]):
         cuda.atomic.add(total, band, np.float32(pixels[y, x, band]))
-    cuda.atomic.add(total, total.size + ROUGHNESS, np.float32(max(steps, 0)))
+    cuda.atomic.add(total, total.size + ROUGHNESS, np.float32(steps))
     cuda.atomic.add(total, total.size + SIZE, np.float32(1))
 
 

@@ -47,7 +47,7 @@ class Settings:
     scaling: Scaling
     color: bool
     masked: bool
-    levels: int  #: how many halvings margin to the base
+    levels: int  #: how many halvings lead to the base
     even: bool  #: see `Schedule`
 
 
@@ -55,7 +55,7 @@ class Settings:
 class Plan:
     settings: Settings
     schedule: Schedule
-    depth: int  #: how many halvings margin to the level that is marched on
+    depth: int  #: how many halvings lead to the coarsest level
     side: int
     tiles: TileGrid  #: of the image's own pixels, and of the labels
     padded: TileGrid  #: the same, but of the padded image
@@ -118,7 +118,7 @@ def make_plan(
     count = even_count(area, islands or 1) if even_count else count
     schedule = Schedule(shape, area, count, None, request.weight, even_count is not None)
     depth = max(int(math.log(area / schedule.fewest_pixels, 4)), 0)
-    # The base lies one level above the march at least, since roughness is measured there.
+    # The base lies above the coarsest level, since roughness is measured there.
     levels = min(max(depth - 1, 0), _MOST_LEVELS)
     groups = TileGrid.cover(tiles.shape, 2 ** max(depth - 1, 0))
     blocks = groups.each(

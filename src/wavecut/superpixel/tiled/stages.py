@@ -98,7 +98,7 @@ def shrink(image: Values, window: Window, settings: Settings) -> Patch:
 def sample(
     patches: list[Patch], window: Window, settings: Settings, halvings: int, most: int
 ) -> Patch:
-    """The fullest rows of a window on the level that is marched on, up to `most` pixels."""
+    """The fullest rows of a window on the coarsest level, up to `most` pixels."""
     level = _levels(_joined(patches, window, settings), halvings)[-1]
     valid = _valid(level)
     height = min(max(most // level.grid.width, 2 * _METRIC_REACH), len(valid))
