@@ -143,6 +143,9 @@ def use_methods():
     large = np.tile(PHOTO, (8, 8, 1))
     for count in (10, 30_000):
         wavecut.superpixels(large, count, threads=2), wavecut.slic(large, count, threads=2)
+    for image in (large, large[:1000, :1600].reshape(100, 100, -1, 3)):
+        wavecut.superpixels(image, 20_000), wavecut.segment(image, "ward")
+        wavecut.superpixels(image, 20_000, mask=image[..., 0] > 30)
     wavecut.segment(large), wavecut.segment(PHOTO, "color", n_segments=2000)
 
 

@@ -96,6 +96,10 @@ def _divide(image: np.ndarray) -> None:
         for method in ("ward", "color"):
             tree = wavecut.hierarchy(each, method)
             tree.cut(size=100, min_size=20), tree.cut(3), tree.saliency()
+    # Large enough to be divided in strips, and shared between threads.
+    large = np.tile(image, (8, *[1] * (image.ndim - 3), 8, 1))
+    for mask in (None, large[..., 0] > 50):
+        wavecut.superpixels(large, size=16, mask=mask, threads=2)
     # FMS adds seeds only from 100 up, and only in noise are they sure to cut a region in two.
     noise = np.random.default_rng(0).random(image.shape)
     wavecut.fms(noise, 200), wavecut.fms(noise, 200, velocity="ergc")

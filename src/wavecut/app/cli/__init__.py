@@ -35,7 +35,7 @@ def _compile() -> None:
     with plain_errors():
         from wavecut.app.compiling import compile_ahead
 
-        say("compiling, which takes a minute or two")
+        say("compiling, which takes a few minutes")
         folder, cpus = compile_ahead()
     say(f"the kernels for {' and '.join(cpus)} are in {folder}")
 
