@@ -198,6 +198,13 @@ def to_bytes(curves: Sequence[Curve] | None, values: np.ndarray) -> np.ndarray:
     """Each band through its curve."""
     if curves is None:
         return values
+    if (
+        len(curves) > 1 and values.strides[-1] > values.strides[-2]
+    ):  # Planes are quicker one by one.
+        scaled = np.empty(values.shape, np.uint8)
+        for band, curve in enumerate(curves):
+            scaled[..., band] = to_bytes([curve], values[..., band, None])[..., 0]
+        return scaled
     with np.errstate(all="ignore"):  # Masked pixels may hold anything.
         scaled = _stretched(curves, values)
         for band, curve in enumerate(curves):

@@ -32,7 +32,7 @@ from wavecut.superpixel.guided import BY_NETWORK
 from wavecut.superpixel.multiscale import multiscale_superpixels
 from wavecut.superpixel.seeds import count_and_seeds, count_for
 from wavecut.superpixel.strips import EFFORT
-from wavecut.superpixel.thumbnails import divide_thumbnails, plan_for
+from wavecut.superpixel.thumbnails import THUMBNAIL, divide_thumbnails, plan_for
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -221,11 +221,12 @@ def color_weight(compactness: float) -> float:
 def _each(
     divide: Callable[[Values, int], np.ndarray], images: Values, plain: Request | None, threads: int
 ) -> np.ndarray:
-    """Thumbnails go through one kernel together, if the request is a `plain` one."""
+    """Images go through one kernel together, if the request is a `plain` one."""
     labels, plan = np.empty(images.shape, np.int32), None
     area, bands = labels[0].size, images.values.shape[-1]
     is_whole = images.valid is None and images.missing is None
-    if plain and is_whole and has_one_curve(bands, as_color(plain.color, bands)):
+    is_alone = area <= THUMBNAIL or len(labels) >= threads  # Whether an image gets one thread.
+    if plain and is_whole and is_alone and has_one_curve(bands, as_color(plain.color, bands)):
         ranges, count = as_ranges(plain.value_range, bands), count_for(area, None, *plain[:2])
         plan = plan_for(labels.shape[1:], count, plain.weight)
     step = max(_CHUNK // area, 1) if plan else 1

@@ -25,7 +25,7 @@ from wavecut.superpixel.refinement import (
     packed_means,
     refine_boundaries,
 )
-from wavecut.superpixel.thumbnails import divide_thumbnails, plan_for
+from wavecut.superpixel.thumbnails import THUMBNAIL, divide_thumbnails, plan_for
 
 
 def multiscale_superpixels(
@@ -55,7 +55,7 @@ def multiscale_superpixels(
             crop[1], count, threads, weight=weight, metric=metric
         )
         return labels
-    is_plain = is_free and raster.valid is None and not metric
+    is_plain = is_free and raster.valid is None and not metric and raster.area <= THUMBNAIL
     if is_plain and raster.spacing == (1, 1) and (plan := plan_for(raster.shape, count, weight)):
         labels = np.empty(raster.shape, np.int32)
         divide_thumbnails(raster.pixels[None], raster.color, plan, labels[None])

@@ -17,8 +17,8 @@ from wavecut.superpixel.piece_graph import Task, Tuning
 from wavecut.superpixel.refinement import Energy, refine_slabs
 from wavecut.superpixel.strips import divide_whole, strip_count
 
-#: Up to here, a second thread gains an image less than handing it work costs.
-_MOST_PIXELS = 100_000
+#: The most pixels of an image that a second thread gains less than handing it work costs.
+THUMBNAIL = 100_000
 
 
 class _Plan(NamedTuple):
@@ -32,7 +32,7 @@ class _Plan(NamedTuple):
 @functools.lru_cache(maxsize=256)
 def plan_for(shape: tuple[int, ...], count: int, weight: float) -> _Plan | None:
     """None unless `divide_thumbnails` takes images of this shape."""
-    if len(shape) != 2 or math.prod(shape) > _MOST_PIXELS:
+    if len(shape) != 2:
         return None
     schedule, halvings = Schedule(shape, math.prod(shape), count, None, weight), 0
     while math.prod(half := tuple((length + 1) // 2 for length in shape)) >= schedule.fewest_pixels:
