@@ -34,8 +34,8 @@ VARIANCE_FLOOR = 0.45
 #: How fully an image's contrast is brought to the usual: 0 not at all, 1 exactly.
 ADAPTATION = 0.8
 USUAL_CONTRAST = 0.47
-#: More pairs of pixels than this do not change the fit.
-_MOST_SAMPLES = 2**13
+#: How many pairs of pixels the fit needs, and how many can still change it.
+_FEWEST_SAMPLES, _MOST_SAMPLES = 400, 2**13
 
 #: The bands of `lab_of`, for a colour image.
 LIGHTNESS, AB = 0, slice(1, 3)
@@ -65,11 +65,11 @@ def fit_metric(level: Level, color: bool, weight: float) -> np.ndarray:
 
 
 @register_jitable
-def sample_stride(area: int, most: int = _MOST_SAMPLES) -> int:
-    """The distance between rows and columns for at most `most` samples: twice an odd number, so that
-    `partner_of` looks across and down in turn.
-    """
-    return 2 * (math.ceil(math.sqrt(area / (4 * most))) | 1)
+def sample_stride(area: int) -> int:
+    """The distance between sampled rows and columns. With no multiple of 4, `partner_of` turns evenly."""
+    if area < 9 * _FEWEST_SAMPLES:
+        return 2
+    return max(math.ceil(math.sqrt(area / _MOST_SAMPLES)) | 1, 3)
 
 
 @routine

@@ -14,6 +14,8 @@ from wavecut.core.pyramid import Level, in_3d
 
 #: Seeds lie at most this many pixels apart along each axis.
 PITCH = 4.5
+#: A cell of fewer pixels has one row of seeds: two would make nearly each pixel a piece.
+TINY_CELL = 9.3
 #: With this many cells in a layer, one more or less can make up for a thickness of whole pixels.
 _MANY = 3
 
@@ -68,14 +70,15 @@ def lattice_on(level: Level, shape: tuple[int, ...], count: int) -> Lattice:
     high, wide = height * steps[1] / scales[1], width * steps[2] / scales[2]
     # An axis that is thinner than a cell leaves more room along the others.
     side = max((deep * high * wide / count) ** (1 / 3), math.sqrt(deep * max(high, wide) / count))
+    least = 1 if slices * rows * level.shape[-1] < TINY_CELL * count else 2
     layers, own = _blank(slices, 0.0), _blank(rows, 0.0)
     lattice = _blank(slices * rows, width / scales[2])
-    _fill_layers(depth, scales[0], count, deep / side, height * width, 2, layers)
+    _fill_layers(depth, scales[0], count, deep / side, height * width, least, layers)
     for z in range(slices):
         cells = layers.counts[z]
         for y in range(rows):
             own.seeded[y] = False
-        _fill_layers(height, scales[1], cells, math.sqrt(cells * high / wide), width, 2, own)
+        _fill_layers(height, scales[1], cells, math.sqrt(cells * high / wide), width, least, own)
         for y in range(rows):
             row = z * rows + y
             lattice.corners[row, 0], lattice.corners[row, 1] = (

@@ -14,7 +14,7 @@ from wavecut.core.jit import Whole, at, formula, routine
 from wavecut.core.pyramid import Level, in_3d, rows_per_slab, source_rows, steps_of
 from wavecut.features.color import matrix_of, mixed
 from wavecut.features.texture import mixed_difference
-from wavecut.superpixel.lattice import Lattice, cell_corner
+from wavecut.superpixel.lattice import TINY_CELL, Lattice, cell_corner
 from wavecut.superpixel.merging import Limits, Regions, merge_pairs
 from wavecut.superpixel.pieces import Pieces, Timing, find_pieces, is_new_contact, row_start
 from wavecut.superpixel.refinement import CORNER_STEPS, NO_CORNER, Means, packed_corner, packed_mean
@@ -34,6 +34,7 @@ class Tuning(NamedTuple):
     gain: float = 300.0
     early: float = 40.0
     late: float = 126.0
+    roomy: float = 68.0  #: the pixels of a cell whose seeds are not close
     #: What merging weighs beside colour: position, in superpixel widths; roughness; and the squared
     #: distance across the border.
     position_weight: float = 0.16
@@ -70,13 +71,12 @@ class Graph(NamedTuple):
 
 
 @formula
-def timing_of(tuning: Tuning) -> Timing:
-    return Timing(
-        tuning.gain,
-        int(tuning.early),
-        int(1.5 * tuning.early),
-        int(tuning.late),
-    )
+def timing_of(task: Task) -> Timing:
+    """Other fronts start later where seeds lie close, and sooner in tiny cells, which have few seeds."""
+    tuning = task.tuning
+    delay = 0.5 if task.size < TINY_CELL else min(max(tuning.roomy / task.size, 1.0), 1.75)
+    early = delay * tuning.early
+    return Timing(tuning.gain, int(early), int(min(1.5 * early, tuning.late)), int(tuning.late))
 
 
 @formula
@@ -176,7 +176,7 @@ def piece_graph(
     """Divide slabs `first..stop` into at least `least` pieces, and label their pixels in `out`."""
     level, tuning = task.level, task.tuning
     rows = range(first * rows_per_slab(level.shape), stop * rows_per_slab(level.shape))
-    pieces = find_pieces(level, rows, task.metric, lattice, timing_of(tuning), least)
+    pieces = find_pieces(level, rows, task.metric, lattice, timing_of(task), least)
     totals = np.zeros((len(pieces.roots) + 1, level.pixels.shape[2] - POSITION), np.float32)
     _add_pixels(task, rows, pieces.labels, totals)
     _place_pieces(task, rows, lattice, pieces.roots, totals)

@@ -55,7 +55,7 @@ def _is_shown(level: Level, y: int, x: int) -> bool:
 
 @formula
 def _set_times(group: Group, task: Task, lattice: Lattice, frame: Frame) -> None:
-    level, timing = task.level, timing_of(task.tuning)
+    level, timing = task.level, timing_of(task)
     for pixel in group_range(frame.starts.size):
         y, x = place_of(level, pixel)
         frame.starts[pixel] = start_time(timing, y, y, x)
