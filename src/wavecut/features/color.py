@@ -56,12 +56,15 @@ _PLAIN_SCALE = np.float32(100 / 255)
 _BLOCK = 64
 
 
-def fit_metric(level: Level, color: bool, weight: float) -> np.ndarray:
-    """A metric under which the nearby pixels of a small image differ evenly in each direction."""
-    axes = axes_for(level.pixels.shape[-1] // 3, color)
-    return fitted(
-        level.pixels, level.valid, sample_stride(level.area), axes, weight, VARIANCE_FLOOR
-    )
+def fit_metric(level: Level, color: bool, weight: float, thorough: bool = False) -> np.ndarray:
+    """A metric under which the nearby pixels of a small image differ evenly in each direction.
+
+    A `thorough` fit samples every other row and column, unless the level is large.
+    """
+    axes, stride = axes_for(level.pixels.shape[-1] // 3, color), sample_stride(level.area)
+    if thorough:
+        stride = 2 * (math.ceil(math.sqrt(level.area / (4 * _MOST_SAMPLES))) | 1)
+    return fitted(level.pixels, level.valid, stride, axes, weight, VARIANCE_FLOOR)
 
 
 @register_jitable

@@ -50,12 +50,19 @@ class Metric(NamedTuple):
     roughness: float  #: scales the weight of roughness
 
     @classmethod
-    def fit(cls, level: Level, color: bool, weight: float, texture: Texture | None = None) -> Self:
+    def fit(
+        cls,
+        level: Level,
+        color: bool,
+        weight: float,
+        texture: Texture | None = None,
+        thorough: bool = False,
+    ) -> Self:
         """For the coarsest level, whose last three bands are those of any `texture`."""
         if texture is None:
-            return cls(fit_metric(level, color, weight), min(weight, 1))
+            return cls(fit_metric(level, color, weight, thorough), min(weight, 1))
         colours = level._replace(pixels=read_only(level.pixels[..., :-3]))
-        matrices = fit_metric(colours, color, weight * texture.color_weight)
+        matrices = fit_metric(colours, color, weight * texture.color_weight, thorough)
         matrices = np.array([*matrices, np.diag(weight * texture.weights)], np.float32)
         return cls(matrices, min(weight, 1) * texture.color_weight)
 

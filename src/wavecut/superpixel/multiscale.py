@@ -66,7 +66,10 @@ def multiscale_superpixels(
     fewest = max(schedule.fewest_pixels, count * guidance.narrowest**2 if guidance else 0)
     every = pyramid(raster, fewest, threads)
     levels = list(itertools.takewhile(lambda level: schedule.keeps_seeds_apart(level.scale), every))
-    metric = metric or Metric.fit(levels[-1], raster.color, schedule.color_weight, texture)
+    thorough = guidance is not None  # Beside a full march, more samples cost little.
+    metric = metric or Metric.fit(
+        levels[-1], raster.color, schedule.color_weight, texture, thorough
+    )
     return coarse_to_fine(CpuStages(schedule, levels, metric, threads, edges, guidance))
 
 
